@@ -1,0 +1,1 @@
+//! Iceberg catalogs and storage for nunatak.

@@ -1,0 +1,1 @@
+//! Spark SQL on DataFusion: parser, binder, types, casts and functions.

@@ -1,0 +1,1 @@
+//! Runs Spark SQL statements on Iceberg tables and views.

@@ -1,0 +1,1 @@
+//! Iceberg schema evolution with column defaults, as a pure function of table metadata.

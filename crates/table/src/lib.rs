@@ -1,0 +1,1 @@
+//! Reads, writes and commits Iceberg data by field id.

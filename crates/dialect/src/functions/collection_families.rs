@@ -1,0 +1,5 @@
+//! The collection functions.
+
+use super::Family;
+
+pub(super) const FAMILIES: &[Family] = &[];

@@ -1,0 +1,5 @@
+//! The value functions.
+
+use super::Family;
+
+pub(super) const FAMILIES: &[Family] = &[];

@@ -46,6 +46,7 @@ pub(crate) struct Index {
     nodes: Vec<Node>,
     by_id: HashMap<FieldId, usize>,
     by_parent: HashMap<Option<FieldId>, Vec<usize>>,
+    by_parent_and_lower_case_name: HashMap<(Option<FieldId>, String), Vec<usize>>,
     by_name: HashMap<String, usize>,
     by_lower_case_name: HashMap<String, usize>,
     /// Two fields with one dotted name.
@@ -89,6 +90,8 @@ impl Index {
             let position = self.nodes.len();
             self.by_id.insert(field.id, position);
             self.by_parent.entry(node.parent).or_default().push(position);
+            let key = (node.parent, field.name.to_lowercase());
+            self.by_parent_and_lower_case_name.entry(key).or_default().push(position);
             self.insert_name(node.path.dotted(), position);
             self.nodes.push(node);
 
@@ -191,8 +194,9 @@ impl Index {
         name: &str,
         case_sensitive: bool,
     ) -> Result<Option<&Node>> {
-        let mut matches =
-            self.children(parent).filter(|node| same_name(&node.field.name, name, case_sensitive));
+        let positions = self.by_parent_and_lower_case_name.get(&(parent, name.to_lowercase()));
+        let candidates = positions.into_iter().flatten().filter_map(|position| self.nodes.get(*position));
+        let mut matches = candidates.filter(|node| !case_sensitive || node.field.name == name);
         match (matches.next(), matches.next()) {
             (Some(first), Some(second)) => Err(twins_error(first, second)),
             (only, _) => Ok(only),

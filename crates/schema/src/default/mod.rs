@@ -31,6 +31,7 @@ const MICROS_PER_DAY: i64 = 86_400_000_000;
 ///
 /// The one rounding is that a float column takes the float nearest to a `Double`. A whole number that a
 /// floating-point column can't hold is refused, and so is a value that would become zero or infinite.
+/// Dates and timestamps must lie in `chrono`'s range, about 262,000 years either side of the year 0.
 ///
 /// ```
 /// use nunatak_schema::DefaultValue;

@@ -1,1 +1,30 @@
 //! Iceberg catalogs and storage for nunatak.
+//!
+//! A [`Catalog`] maps names to the metadata files of tables and views, and changes any number of them in one
+//! [commit](Catalog::commit). [`SqlCatalog`] keeps that map in SQLite. [`Storage`] reads and writes the files.
+
+// `typetag` expands to a test for a target that this compiler does not know.
+#![allow(unexpected_cfgs)]
+
+mod catalog;
+mod change;
+mod error;
+mod fields;
+mod json;
+mod location;
+mod object;
+mod sql;
+mod storage;
+mod view;
+
+pub use iceberg::{NamespaceIdent, TableIdent};
+
+pub use crate::catalog::{Catalog, DEFAULT_NAMESPACE, Properties};
+pub use crate::change::{Change, CommitOutcome};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::fields::{map_fields, without_defaults};
+pub use crate::location::metadata_folder;
+pub use crate::object::{Entry, Loaded, Object, ObjectKind, Table, View};
+pub use crate::sql::{SqlCatalog, SqlCatalogOptions};
+pub use crate::storage::{FileInfo, FileWriter, Storage, UncommittedFiles};
+pub use crate::view::{SPARK_DIALECT, ViewDefinition, update_view_properties};

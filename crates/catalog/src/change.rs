@@ -1,0 +1,119 @@
+//! What a commit changes, and how it ends.
+
+use iceberg::spec::{TableMetadataRef, ViewMetadataRef};
+use iceberg::{NamespaceIdent, TableIdent, TableRequirement, TableUpdate};
+
+use crate::catalog::Properties;
+use crate::error::Error;
+use crate::object::{Entry, Object, ObjectKind, Table, View};
+
+/// One step of a [commit](crate::Catalog::commit).
+///
+/// A `base` that is no longer current is a [conflict](CommitOutcome::Conflict). A name that is taken, or a
+/// namespace that is missing, is an error, since trying again would not help.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Change {
+    /// Creates a namespace. Its parents exist by implication.
+    CreateNamespace {
+        /// The new name.
+        namespace: NamespaceIdent,
+        /// Its properties.
+        properties: Properties,
+    },
+    /// Changes a namespace's properties.
+    UpdateNamespace {
+        /// The namespace.
+        namespace: NamespaceIdent,
+        /// Properties to add or overwrite.
+        set: Properties,
+        /// Properties to remove first.
+        remove: Vec<String>,
+    },
+    /// Drops a namespace, which must be empty by this step.
+    DropNamespace {
+        /// The namespace.
+        namespace: NamespaceIdent,
+    },
+    /// Creates a table.
+    CreateTable {
+        /// The new name.
+        ident: TableIdent,
+        /// Its first metadata, which may have snapshots.
+        metadata: TableMetadataRef,
+    },
+    /// Adopts a table or a view by its metadata file, which is read and checked but not copied.
+    Register {
+        /// The new name.
+        ident: TableIdent,
+        /// What the file must describe.
+        kind: ObjectKind,
+        /// The metadata file.
+        metadata_location: String,
+    },
+    /// Applies updates to a table.
+    ///
+    /// A failed requirement is a conflict. A catalog that holds the pointer also requires `base` to be current;
+    /// one that speaks REST can only check the requirements, so they must cover all that the updates rely on.
+    UpdateTable {
+        /// The version that the updates were built from.
+        base: Table,
+        /// The updates, in order.
+        updates: Vec<TableUpdate>,
+        /// What must hold beforehand.
+        requirements: Vec<TableRequirement>,
+    },
+    /// Swaps a table's whole metadata, for a later version of it or for another table's.
+    ReplaceTable {
+        /// The version to replace.
+        base: Table,
+        /// The new metadata.
+        metadata: TableMetadataRef,
+    },
+    /// Creates a view.
+    CreateView {
+        /// The new name.
+        ident: TableIdent,
+        /// Its first metadata.
+        metadata: ViewMetadataRef,
+    },
+    /// Swaps a view's metadata.
+    ReplaceView {
+        /// The version to replace.
+        base: View,
+        /// The new metadata.
+        metadata: ViewMetadataRef,
+    },
+    /// Gives a table or a view another name, in any namespace. Its files stay where they are.
+    Rename {
+        /// The present name.
+        from: TableIdent,
+        /// The new name.
+        to: TableIdent,
+        /// What `from` must be.
+        kind: ObjectKind,
+    },
+    /// Removes a name, whatever version it points at. The files stay.
+    Drop {
+        /// The name.
+        ident: TableIdent,
+        /// What it must be.
+        kind: ObjectKind,
+    },
+    /// Changes nothing, and is a conflict unless the name still points where the entry says.
+    AssertUnchanged(Entry),
+    /// Changes nothing, and is a conflict unless the name is still free.
+    AssertAbsent(TableIdent),
+}
+
+/// How a commit ended.
+#[derive(Debug, Clone)]
+#[must_use]
+pub enum CommitOutcome {
+    /// Every change is durable. Holds what was created, registered, updated or replaced, in order.
+    Committed(Vec<Object>),
+    /// Nothing was applied, because this table or view changed first. Reload and try again.
+    Conflict(TableIdent),
+    /// The commit may have landed. Delete nothing, and do not replay it blindly.
+    Unknown(Error),
+}

@@ -1,0 +1,97 @@
+//! Table metadata to and from JSON.
+
+use bytes::Bytes;
+use iceberg::spec::{FormatVersion, TableMetadata, Transform};
+use serde_json::{Value, json};
+
+use super::{
+    items, items_mut, parse_object, require_keys, restore, schema, sort_by_numbers, unsupported, unwritable,
+};
+use crate::error::Result;
+use crate::fields::{has_defaults, without_defaults};
+
+pub(crate) fn parse_table(text: &[u8]) -> Result<TableMetadata> {
+    let mut document = parse_object(text)?;
+    require_keys(&document, "table", &["format-version", "location", "last-column-id", "last-updated-ms"])?;
+    let version = &document["format-version"];
+    if !matches!(version.as_u64(), Some(1..=3)) {
+        return Err(unsupported(format!("its format version is {version}, and only 1 to 3 are supported")));
+    }
+    check_transforms(&document)?;
+    if let Some(only_schema) = document.get_mut("schema") {
+        schema::prepare(only_schema)?;
+    }
+    let withheld = items_mut(&mut document, "schemas").map(schema::prepare).collect::<Result<Vec<_>>>()?;
+    restore::parse(document, &withheld)
+}
+
+fn check_transforms(document: &Value) -> Result<()> {
+    let specs_and_orders = items(document, "partition-specs").chain(items(document, "sort-orders"));
+    let fields = specs_and_orders.flat_map(|it| items(it, "fields")).chain(items(document, "partition-spec"));
+    let mut transforms = fields.filter_map(|field| field.get("transform")?.as_str());
+    match transforms.find(|name| name.parse::<Transform>().is_err()) {
+        Some(name) => Err(unsupported(format!("it uses the transform {name}, which is not supported"))),
+        None => Ok(()),
+    }
+}
+
+/// The JSON of `new`. `base` is the version that it follows: the text that was read, and its parsed form.
+pub(crate) fn write_table(base: Option<(&[u8], &TableMetadata)>, new: &TableMetadata) -> Result<Bytes> {
+    super::write(base, new, render)
+}
+
+fn render(metadata: &TableMetadata) -> Result<Value> {
+    let mut document = if metadata.schemas_iter().any(|schema| has_defaults(schema)) {
+        render_around_defaults(metadata)?
+    } else {
+        serde_json::to_value(metadata).map_err(unwritable)?
+    };
+    document["schemas"] =
+        metadata.schemas_iter().map(|schema| schema::render(schema)).collect::<Result<_>>()?;
+    if metadata.format_version() == FormatVersion::V1 {
+        document["schema"] = schema::render(metadata.current_schema())?;
+        document["refs"] = format_1_refs(metadata)?;
+    }
+    if document.get("properties").is_none() {
+        document["properties"] = json!({});
+    }
+    for key in ["snapshots", "snapshot-log", "metadata-log"] {
+        if document.get(key).is_none() {
+            document[key] = json!([]);
+        }
+    }
+    sort_by_numbers(&mut document, "schemas", &["schema-id"]);
+    sort_by_numbers(&mut document, "partition-specs", &["spec-id"]);
+    sort_by_numbers(&mut document, "sort-orders", &["order-id"]);
+    sort_by_numbers(&mut document, "snapshots", &["sequence-number", "timestamp-ms", "snapshot-id"]);
+    sort_by_numbers(&mut document, "statistics", &["snapshot-id"]);
+    sort_by_numbers(&mut document, "partition-statistics", &["snapshot-id"]);
+    Ok(document)
+}
+
+/// Serializes all but the schemas, whose defaults must not reach the crate's serializer.
+fn render_around_defaults(metadata: &TableMetadata) -> Result<Value> {
+    let mut document =
+        serde_json::to_value(harmless_copy(metadata, metadata.format_version())?).map_err(unwritable)?;
+    document["current-schema-id"] = metadata.current_schema_id().into();
+    document["last-updated-ms"] = metadata.last_updated_ms().into();
+    Ok(document)
+}
+
+/// The crate has no getter for refs, and writes them only from format 2 on.
+fn format_1_refs(metadata: &TableMetadata) -> Result<Value> {
+    let mut upgraded =
+        serde_json::to_value(harmless_copy(metadata, FormatVersion::V2)?).map_err(unwritable)?;
+    Ok(upgraded["refs"].take())
+}
+
+/// The metadata in the given format, without any schema that has a default.
+fn harmless_copy(metadata: &TableMetadata, version: FormatVersion) -> Result<TableMetadata> {
+    let mut builder = metadata.clone().into_builder(None).upgrade_format_version(version)?;
+    if has_defaults(metadata.current_schema()) {
+        builder = builder.add_current_schema(without_defaults(metadata.current_schema())?)?;
+    }
+    let with_defaults = metadata.schemas_iter().filter(|schema| has_defaults(schema));
+    let ids: Vec<_> = with_defaults.map(|schema| schema.schema_id()).collect();
+    Ok(builder.remove_schemas(&ids)?.build()?.metadata)
+}

@@ -1,0 +1,142 @@
+//! A catalog in a SQL database, in the layout of Iceberg's JDBC catalog.
+
+mod commit;
+mod names;
+mod rows;
+mod sqlite;
+
+use async_trait::async_trait;
+use iceberg::{NamespaceIdent, TableIdent};
+use uuid::Uuid;
+
+use self::sqlite::Database;
+use crate::catalog::{Catalog, Properties};
+use crate::change::{Change, CommitOutcome};
+use crate::error::{Error, ErrorKind, Result};
+use crate::location::object_folder;
+use crate::object::{Entry, Object};
+use crate::storage::{Storage, absolute_location};
+
+/// How to open a [`SqlCatalog`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SqlCatalogOptions {
+    /// The folder for new tables and views: a path, which may be relative, or a `file:` location.
+    pub warehouse: String,
+    /// The database, as `sqlite:PATH`. By default, the warehouse's `catalog.db`.
+    pub uri: Option<String>,
+    /// The catalog's name in the database, which all its clients must agree on. By default, `nunatak`.
+    pub name: String,
+    /// Where files are read and written.
+    pub storage: Storage,
+    /// Refuses every commit.
+    pub read_only: bool,
+}
+
+impl SqlCatalogOptions {
+    /// The defaults for a warehouse.
+    pub fn new(warehouse: impl Into<String>) -> Self {
+        let name = "nunatak".to_owned();
+        Self { warehouse: warehouse.into(), uri: None, name, storage: Storage::local(), read_only: false }
+    }
+}
+
+/// A catalog in a SQLite file that Iceberg's `JdbcCatalog` and PyIceberg's `SqlCatalog` open too.
+///
+/// Any number of processes may use it at once. The warehouse and the file are made by the first commit; until
+/// then the catalog reads as empty. A namespace or a name may have 255 characters, and a location 1,000.
+#[derive(Debug)]
+pub struct SqlCatalog {
+    name: String,
+    warehouse: String,
+    storage: Storage,
+    database: Database,
+}
+
+impl SqlCatalog {
+    /// Opens the catalog, and creates nothing. Fails if the file exists but is not a database.
+    pub async fn open(options: SqlCatalogOptions) -> Result<Self> {
+        let SqlCatalogOptions { warehouse, uri, name, storage, read_only } = options;
+        names::check_catalog_name(&name)?;
+        let warehouse = absolute_location(&warehouse)?;
+        let file = match uri {
+            Some(uri) => sqlite::file_of(&uri)?,
+            None => format!("{}/catalog.db", warehouse.trim_end_matches('/')),
+        };
+        let database = Database::new(file, read_only);
+        database.read().await?;
+        Ok(Self { name, warehouse, storage, database })
+    }
+
+    /// The warehouse's absolute location.
+    pub fn warehouse(&self) -> &str {
+        &self.warehouse
+    }
+}
+
+#[async_trait]
+impl Catalog for SqlCatalog {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    fn new_location(&self, ident: &TableIdent, uuid: Uuid) -> String {
+        object_folder(&self.warehouse, ident, uuid)
+    }
+
+    async fn list_namespaces(&self, parent: Option<&NamespaceIdent>) -> Result<Vec<NamespaceIdent>> {
+        let mut reader = self.database.read().await?;
+        let mut rows = reader.rows(&self.name);
+        let children = rows.child_namespaces(parent).await?;
+        match parent {
+            Some(parent) if children.is_empty() && !rows.namespace_exists(parent).await? => {
+                Err(no_such_namespace(parent))
+            }
+            _ => Ok(children),
+        }
+    }
+
+    async fn load_namespace(&self, namespace: &NamespaceIdent) -> Result<Option<Properties>> {
+        let mut reader = self.database.read().await?;
+        let mut rows = reader.rows(&self.name);
+        let properties = rows.properties(namespace).await?;
+        Ok((!properties.is_empty() || rows.namespace_exists(namespace).await?).then_some(properties))
+    }
+
+    async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<Entry>> {
+        let mut reader = self.database.read().await?;
+        let mut rows = reader.rows(&self.name);
+        let entries = rows.entries(namespace).await?;
+        if entries.is_empty() && !rows.namespace_exists(namespace).await? {
+            return Err(no_such_namespace(namespace));
+        }
+        Ok(entries)
+    }
+
+    async fn entry(&self, ident: &TableIdent) -> Result<Option<Entry>> {
+        self.database.read().await?.rows(&self.name).entry(ident).await
+    }
+
+    async fn load(&self, ident: &TableIdent) -> Result<Option<Object>> {
+        let Some(Entry { ident, kind, metadata_location }) = self.entry(ident).await? else {
+            return Ok(None);
+        };
+        let Some(location) = metadata_location else {
+            let message = format!("The catalog has no metadata file for the {kind} {ident}.");
+            return Err(Error::new(ErrorKind::MissingFile, message));
+        };
+        Object::read(&self.storage, ident, kind, &location).await.map(Some)
+    }
+
+    async fn commit(&self, changes: Vec<Change>) -> Result<CommitOutcome> {
+        commit::commit(self, changes).await
+    }
+}
+
+fn no_such_namespace(namespace: &NamespaceIdent) -> Error {
+    Error::new(ErrorKind::NoSuchNamespace, format!("The namespace {namespace} does not exist."))
+}

@@ -1,0 +1,193 @@
+//! The one storage layer: every Iceberg file is read and written through [`Storage`].
+
+mod file_io;
+mod local;
+mod uncommitted;
+mod writer;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use iceberg::io::FileIO;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
+
+use self::local::LocalPath;
+pub(crate) use self::local::{absolute_location, create_folders};
+pub use self::uncommitted::UncommittedFiles;
+pub use self::writer::FileWriter;
+use crate::error::{Error, ErrorKind, Result, causes};
+
+type Wrapper = dyn Fn(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore> + Send + Sync;
+
+/// Reads and writes files by their Iceberg locations. Cheap to clone.
+///
+/// A location is an absolute path, bare or after `file:` or `file://`. It is literal text, as in Iceberg's
+/// Java library: `%20` is three characters, and `?` and `#` mean nothing.
+#[derive(Clone)]
+pub struct Storage {
+    wrapper: Arc<Wrapper>,
+    /// The stores opened so far, by the folder that each is rooted at.
+    stores: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
+}
+
+/// A file found by [`Storage::list`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileInfo {
+    /// The location, starting with the folder as it was spelled in the call.
+    pub location: String,
+    /// The length in bytes.
+    pub size: u64,
+    /// When the file was last written.
+    pub modified: SystemTime,
+}
+
+impl Storage {
+    /// Storage on this machine's file system.
+    pub fn local() -> Self {
+        Self { wrapper: Arc::new(|store| store), stores: Arc::default() }
+    }
+
+    /// The same storage with every object store passed through `wrap`, to count requests or inject faults.
+    #[must_use]
+    pub fn wrapped(
+        &self,
+        wrap: impl Fn(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore> + Send + Sync + 'static,
+    ) -> Self {
+        let inner = Arc::clone(&self.wrapper);
+        Self { wrapper: Arc::new(move |store| wrap(inner(store))), stores: Arc::default() }
+    }
+
+    /// The object store that holds a location, and the path within it.
+    ///
+    /// Different locations may be in different stores. The same store is always the same `Arc`.
+    pub fn resolve(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        let (root, path) = LocalPath::parse(location)?.split()?;
+        let mut stores = self.stores.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(store) = stores.get(&root) {
+            return Ok((Arc::clone(store), path));
+        }
+        let store = LocalFileSystem::new_with_prefix(&root).map_err(|error| read_error(location, &error))?;
+        let store = (self.wrapper)(Arc::new(store));
+        stores.insert(root, Arc::clone(&store));
+        Ok((store, path))
+    }
+
+    /// This storage as the `iceberg` crate's `FileIO`. Its writes are durable too.
+    pub fn file_io(&self) -> FileIO {
+        file_io::over(self.clone())
+    }
+
+    /// Reads a whole file.
+    pub async fn read(&self, location: &str) -> Result<Bytes> {
+        let (store, path) = self.resolve(location)?;
+        let bytes = async { store.get(&path).await?.bytes().await };
+        bytes.await.map_err(|error| read_error(location, &error))
+    }
+
+    /// Reads a part of a file.
+    pub async fn read_range(&self, location: &str, range: Range<u64>) -> Result<Bytes> {
+        let (store, path) = self.resolve(location)?;
+        store.get_range(&path, range).await.map_err(|error| read_error(location, &error))
+    }
+
+    /// The length of a file in bytes.
+    pub async fn size(&self, location: &str) -> Result<u64> {
+        let (store, path) = self.resolve(location)?;
+        Ok(store.head(&path).await.map_err(|error| read_error(location, &error))?.size)
+    }
+
+    /// Whether a file exists.
+    pub async fn exists(&self, location: &str) -> Result<bool> {
+        Ok(unless_missing(self.size(location).await)?.is_some())
+    }
+
+    /// Writes a new file, which is durable when this returns. A failed or cancelled write leaves no file.
+    pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
+        let mut writer = self.writer(location).await?;
+        writer.write(bytes).await?;
+        writer.finish().await.map(drop)
+    }
+
+    /// Starts a new file that is written in pieces.
+    pub async fn writer(&self, location: &str) -> Result<FileWriter> {
+        FileWriter::create(self, location).await
+    }
+
+    /// Deletes a file. One that does not exist counts as deleted.
+    pub async fn delete(&self, location: &str) -> Result<()> {
+        let Some((store, path)) = unless_missing(self.resolve(location))? else { return Ok(()) };
+        match store.delete(&path).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(write_error("delete", location, &error)),
+        }
+    }
+
+    /// Every file under a folder, at any depth, sorted by location. A missing folder is empty.
+    pub async fn list(&self, folder: &str) -> Result<Vec<FileInfo>> {
+        let Some((store, prefix)) = unless_missing(self.resolve(folder))? else { return Ok(Vec::new()) };
+        let found: Vec<_> =
+            store.list(Some(&prefix)).try_collect().await.map_err(|error| read_error(folder, &error))?;
+        let mut files: Vec<_> = found
+            .into_iter()
+            .filter_map(|file| {
+                let below = file.location.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/');
+                let location = format!("{}/{below}", folder.trim_end_matches('/'));
+                let modified = file.last_modified.into();
+                (!below.is_empty()).then_some(FileInfo { location, size: file.size, modified })
+            })
+            .collect();
+        files.sort_by(|a, b| a.location.cmp(&b.location));
+        Ok(files)
+    }
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Storage").finish_non_exhaustive()
+    }
+}
+
+fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::MissingFile => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+type Cause = dyn std::error::Error + 'static;
+
+/// The operating system's own error, which says the most in the fewest words.
+fn os_error(error: &Cause) -> Option<&io::Error> {
+    causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last()
+}
+
+fn reason(error: &Cause) -> String {
+    os_error(error).map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn read_error(location: &str, error: &object_store::Error) -> Error {
+    let missing = matches!(error, object_store::Error::NotFound { .. })
+        || os_error(error).is_some_and(|error| error.kind() == io::ErrorKind::NotFound);
+    if missing {
+        Error::new(ErrorKind::MissingFile, format!("The file {location} does not exist."))
+    } else {
+        Error::new(ErrorKind::Storage, format!("Cannot read {location}: {}", reason(error)))
+    }
+}
+
+pub(crate) fn write_error(action: &str, location: &str, error: &Cause) -> Error {
+    let kind = match os_error(error).map(io::Error::kind) {
+        Some(io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => ErrorKind::ReadOnly,
+        _ => ErrorKind::Storage,
+    };
+    Error::new(kind, format!("Cannot {action} {location}: {}", reason(error)))
+}

@@ -1,0 +1,87 @@
+//! Files that are removed unless a commit takes them.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Storage;
+use super::local::{LocalPath, discard_file};
+
+/// New files that no table refers to yet. They are removed when the last clone is dropped, unless kept.
+///
+/// Call [`keep`](Self::keep) *before* a commit that refers to them, so that a commit which is cancelled or
+/// whose outcome is unknown deletes nothing, and [`release`](Self::release) if it certainly failed.
+#[derive(Debug, Clone)]
+pub struct UncommittedFiles {
+    storage: Storage,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    files: Vec<String>,
+    folders: Vec<String>,
+    kept: bool,
+}
+
+impl UncommittedFiles {
+    /// An empty set of files in `storage`.
+    pub fn new(storage: &Storage) -> Self {
+        Self { storage: storage.clone(), state: Arc::default() }
+    }
+
+    /// The storage that holds the files.
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// Adds a file. Call it before writing the file.
+    pub fn add(&self, location: impl Into<String>) {
+        self.state().files.push(location.into());
+    }
+
+    /// Adds a table's or a view's folders, to be removed after the files if that leaves them empty.
+    pub fn add_empty_folders_of(&self, location: &str) {
+        let folders = [format!("{location}/data"), format!("{location}/metadata"), location.to_owned()];
+        self.state().folders.extend(folders);
+    }
+
+    /// Keeps the files.
+    pub fn keep(&self) {
+        self.state().kept = true;
+    }
+
+    /// Undoes [`keep`](Self::keep).
+    pub fn release(&self) {
+        self.state().kept = false;
+    }
+
+    /// Removes the files at once unless they are kept, without waiting for other clones to be dropped.
+    pub fn discard(&self) {
+        self.state().discard();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    // Blocking, so that it is over before an interrupted process exits.
+    fn discard(&self) {
+        if self.kept {
+            return;
+        }
+        for file in self.files.iter().flat_map(|location| LocalPath::parse(location)) {
+            discard_file(file.as_path());
+        }
+        for folder in self.folders.iter().flat_map(|location| LocalPath::parse(location)) {
+            // Fails, as it should, on a folder that holds anything.
+            let _ = std::fs::remove_dir(folder.as_path());
+        }
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.discard();
+    }
+}

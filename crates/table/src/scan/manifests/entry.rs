@@ -1,0 +1,125 @@
+//! What a manifest says of one data file, in terms of the schema being read.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use iceberg::spec::{DataFile, Datum, Literal, ManifestMetadata, PartitionField, Transform};
+
+use super::Snapshot;
+use crate::arrow::primitive_value;
+use crate::scan::column::{Column, FieldPath, PartitionValues};
+use crate::scan::convert::convert_scalar;
+use crate::scan::file::{FieldFacts, Matching};
+use crate::scan::prune::Summary;
+use crate::{Error, ErrorKind, Result};
+
+pub(super) struct Entry<'a> {
+    pub snapshot: &'a Snapshot<'a>,
+    pub manifest: &'a ManifestMetadata,
+    pub file: &'a DataFile,
+}
+
+impl Entry<'_> {
+    /// The identity partition values of these columns and of the fields inside them.
+    pub fn partition_values(&self, columns: &[Arc<Column>]) -> Result<PartitionValues> {
+        let mut values = HashMap::new();
+        for (field, literal) in self.partition().filter(|(field, _)| field.transform == Transform::Identity) {
+            if let Some(column) = columns.iter().find_map(|column| find(column, field.source_id)) {
+                let value = self.identity_value(column, literal).ok_or_else(|| {
+                    let (location, name) = (self.file.file_path(), &column.name);
+                    let message =
+                        format!("The partition value of the data file {location} doesn't fit `{name}`.");
+                    Error::new(ErrorKind::InvalidValue, message)
+                })?;
+                values.insert(column.id, value);
+            }
+        }
+        Ok(values)
+    }
+
+    fn identity_value(&self, column: &Column, literal: Option<&Literal>) -> Option<ScalarValue> {
+        match literal {
+            None => ScalarValue::try_new_null(&column.data_type).ok(),
+            Some(Literal::Primitive(literal)) => {
+                let written_as =
+                    self.manifest.schema.field_by_id(column.id)?.field_type.as_primitive_type()?;
+                convert_scalar(primitive_value(written_as, literal)?, column)
+            }
+            Some(_) => None,
+        }
+    }
+
+    fn partition(&self) -> impl Iterator<Item = (&PartitionField, Option<&Literal>)> {
+        self.manifest.partition_spec.fields().iter().zip(self.file.partition().iter())
+    }
+
+    pub fn facts(&self, path: &FieldPath, partition: &PartitionValues) -> FieldFacts {
+        let (column, rows) = (&path.field, self.file.record_count());
+        if let Some(value) = partition.get(&column.id) {
+            return FieldFacts::of_constant(value.clone(), rows);
+        }
+        if let Some((depth, absent)) = path.steps().enumerate().find(|(_, step)| self.lacks(step))
+            && let Some(value) =
+                absent.value_when_absent(partition).ok().and_then(|v| path.value_within(depth, v))
+        {
+            let mut facts = FieldFacts::of_constant(value, rows);
+            // The stored struct around it may be null.
+            if depth > 0 && facts.summary.may_be_value {
+                (facts.summary.may_be_null, facts.nulls) = (true, None);
+            }
+            return facts;
+        }
+
+        let nulls = self.null_rows(column, path.parents.is_empty());
+        let mut summary = Summary::unknown(&column.data_type);
+        summary.may_be_null = nulls != Some(0);
+        summary.may_be_value = nulls != Some(rows);
+        summary.may_be_nan &= self.file.nan_value_counts().get(&column.id) != Some(&0);
+        // Iceberg's Java library orders UUIDs as signed numbers, and others as bytes.
+        if !column.is_uuid {
+            let bound = |bounds: &HashMap<i32, Datum>| {
+                let bound = bounds.get(&column.id)?;
+                convert_scalar(primitive_value(bound.data_type(), bound.literal())?, column)
+            };
+            summary = summary.with_bounds(bound(self.file.lower_bounds()), bound(self.file.upper_bounds()));
+        }
+        let summary = (self.partition())
+            .filter(|(field, _)| field.source_id == column.id)
+            .filter_map(|(field, value)| self.snapshot.partitioning(field, column)?.of_one(value))
+            .fold(summary, |all, next| all.and(&next));
+        FieldFacts { summary, nulls }
+    }
+
+    /// The number of rows in which a primitive outside any list or map is null.
+    pub fn null_rows(&self, column: &Column, is_top_level: bool) -> Option<u64> {
+        let nulls = *self.file.null_value_counts().get(&column.id).filter(|_| column.children.is_empty())?;
+        // Some writers count a struct's field only in the rows where the struct is not null.
+        let counts_every_row = match self.file.value_counts().get(&column.id) {
+            Some(values) => *values == self.file.record_count(),
+            None => is_top_level,
+        };
+        counts_every_row.then_some(nulls)
+    }
+
+    /// Whether the file is certain not to store the column.
+    ///
+    /// Having no metrics for it proves nothing, since they can be turned off. The column must also be newer
+    /// than the manifest, and out of reach of the name mapping.
+    pub fn lacks(&self, column: &Column) -> bool {
+        let file = self.file;
+        let counts = [file.column_sizes(), file.value_counts(), file.null_value_counts()];
+        let is_mapped = matches!(
+            self.snapshot.matching,
+            Matching::ById { name_mapping: Some(names) } if names.contains_key(&column.id)
+        );
+        column.id > self.manifest.schema.highest_field_id()
+            && !is_mapped
+            && counts.iter().any(|counts| !counts.is_empty())
+            && !column.any_id(&|id| counts.iter().any(|counts| counts.contains_key(&id)))
+    }
+}
+
+fn find(column: &Arc<Column>, id: i32) -> Option<&Arc<Column>> {
+    if column.id == id { Some(column) } else { column.children.iter().find_map(|child| find(child, id)) }
+}

@@ -1,0 +1,46 @@
+//! Reads Iceberg tables, and Parquet files in place, as DataFusion tables.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | The columns wanted, as a tree of field ids | `column` |
+//! | Filters, as questions that statistics can answer | `prune` |
+//! | From a snapshot to the data files that may match | `manifests` |
+//! | The plan node, and how files are shared among cores | `source` |
+//! | One file: its read plan, row groups, pages and batches | `file` |
+//!
+//! # Why not `ParquetSource`
+//!
+//! The plan node is a plain `DataSourceExec` over a `FileScanConfig`, which is what Ballista knows how to
+//! divide, but its `FileSource` is our own, straight over the `parquet` crate. `ParquetSource` with an
+//! expression adapter would be less code, and can't be made right:
+//!
+//! - The adapter isn't told which file it serves, so it can't supply identity partition values, nor the
+//!   NaN counts without which Parquet's float statistics lose rows.
+//! - It prunes with dynamic filters whatever their type or origin, and not at all on struct fields.
+//! - It matches columns by name in places, and drops some pushed filters.
+//!
+//! Here one evaluator judges manifests, files, row groups and pages alike, on statistics that went through
+//! the same conversions as the data. A scan only ever skips rows that can't match: the filter itself stays
+//! above it, so nothing is evaluated on a row earlier than the plan says.
+//!
+//! # Metrics
+//!
+//! The node counts `manifests_read`, `manifests_pruned`, `files_read`, `files_pruned`, `row_groups_read`,
+//! `row_groups_pruned`, `page_rows_pruned` and `bytes_scanned`. What lies inside something pruned is not
+//! counted again, except that a pruned manifest's files are.
+
+mod column;
+mod convert;
+mod failure;
+mod file;
+mod files;
+mod manifests;
+mod metrics;
+mod prune;
+mod reader;
+mod source;
+mod statistics;
+
+pub use files::ParquetFiles;
+pub use manifests::NullEvidence;
+pub use reader::TableReader;

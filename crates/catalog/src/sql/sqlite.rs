@@ -172,7 +172,7 @@ pub(super) fn failure(file: &str, error: &sqlx::Error) -> Error {
         Some(SQLITE_BUSY) => {
             let message = format!("The catalog {file} stayed locked for {} seconds.", LOCK_WAIT.as_secs());
             Error::new(ErrorKind::Database, message)
-                .with_hint("End the process that holds a transaction on it.")
+                .with_hint("End the process that holds it. An idle Spark session can.")
         }
         _ => {
             let reason =

@@ -1,0 +1,94 @@
+//! What the tests share.
+
+use std::sync::Arc;
+
+use iceberg::TableUpdate;
+use iceberg::spec::{
+    FormatVersion, NestedField, PartitionSpec, PrimitiveType, Schema, SortOrder, TableMetadataBuilder,
+};
+use nunatak_catalog::{
+    Catalog, Change, CommitOutcome, ErrorKind, NamespaceIdent, Object, Properties, SqlCatalog,
+    SqlCatalogOptions, Table, TableIdent, View, ViewDefinition,
+};
+use uuid::Uuid;
+
+pub async fn open(warehouse: &std::path::Path) -> SqlCatalog {
+    SqlCatalog::open(SqlCatalogOptions::new(warehouse.to_str().unwrap())).await.unwrap()
+}
+
+pub fn namespace(dotted: &str) -> NamespaceIdent {
+    NamespaceIdent::from_strs(dotted.split('.')).unwrap()
+}
+
+pub fn ident(dotted: &str) -> TableIdent {
+    TableIdent::from_strs(dotted.split('.')).unwrap()
+}
+
+pub fn properties(pairs: &[(&str, &str)]) -> Properties {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+pub fn schema() -> Schema {
+    let id = NestedField::required(1, "id", PrimitiveType::Long.into());
+    Schema::builder().with_fields([id.into()]).build().unwrap()
+}
+
+pub fn create_namespace(dotted: &str) -> Change {
+    Change::CreateNamespace { namespace: namespace(dotted), properties: Properties::new() }
+}
+
+pub fn create_table(catalog: &dyn Catalog, ident: TableIdent) -> Change {
+    let uuid = Uuid::new_v4();
+    let (spec, order) = (PartitionSpec::unpartition_spec(), SortOrder::unsorted_order());
+    let location = catalog.new_location(&ident, uuid);
+    let builder =
+        TableMetadataBuilder::new(schema(), spec, order, location, FormatVersion::V3, Properties::new());
+    Change::CreateTable {
+        ident,
+        metadata: Arc::new(builder.unwrap().assign_uuid(uuid).build().unwrap().metadata),
+    }
+}
+
+pub fn create_view(catalog: &dyn Catalog, ident: TableIdent) -> Change {
+    let uuid = Uuid::new_v4();
+    let definition = ViewDefinition::new(schema(), "SELECT 1L AS id", vec!["default".into()]);
+    let metadata = definition.create(uuid, catalog.new_location(&ident, uuid), Properties::new()).unwrap();
+    Change::CreateView { ident, metadata: Arc::new(metadata) }
+}
+
+pub fn set_property(base: &Table, key: &str, value: &str) -> Change {
+    let updates = vec![TableUpdate::SetProperties { updates: properties(&[(key, value)]) }];
+    Change::UpdateTable { base: base.clone(), updates, requirements: Vec::new() }
+}
+
+pub async fn commit(catalog: &dyn Catalog, changes: impl Into<Vec<Change>>) -> Vec<Object> {
+    match catalog.commit(changes.into()).await.unwrap() {
+        CommitOutcome::Committed(objects) => objects,
+        other => panic!("not committed: {other:?}"),
+    }
+}
+
+pub async fn conflict(catalog: &dyn Catalog, changes: impl Into<Vec<Change>>) -> String {
+    match catalog.commit(changes.into()).await.unwrap() {
+        CommitOutcome::Conflict(ident) => ident.to_string(),
+        other => panic!("no conflict: {other:?}"),
+    }
+}
+
+pub async fn refusal(catalog: &dyn Catalog, changes: impl Into<Vec<Change>>) -> ErrorKind {
+    catalog.commit(changes.into()).await.unwrap_err().kind()
+}
+
+pub async fn table(catalog: &dyn Catalog, dotted: &str) -> Table {
+    catalog.load(&ident(dotted)).await.unwrap().unwrap().into_table().unwrap()
+}
+
+pub async fn view(catalog: &dyn Catalog, dotted: &str) -> View {
+    catalog.load(&ident(dotted)).await.unwrap().unwrap().into_view().unwrap()
+}
+
+/// The namespace's entries, as `table a` or `view b`.
+pub async fn listing(catalog: &dyn Catalog, dotted: &str) -> Vec<String> {
+    let entries = catalog.list(&namespace(dotted)).await.unwrap();
+    entries.iter().map(|entry| format!("{} {}", entry.kind, entry.ident.name)).collect()
+}

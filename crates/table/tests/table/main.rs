@@ -1,1 +1,4 @@
 //! Tests of `nunatak-table`.
+
+mod scan;
+mod writing;

@@ -21,6 +21,9 @@ use crate::{Error, ErrorKind, Result};
 /// Enough for most footers and page indexes to come in one request.
 const TAIL_BYTES: u64 = 64 * 1024;
 
+/// In Parquet's groups, of which a list or a map takes two.
+const MAX_NESTING: usize = 256;
+
 pub(in crate::scan) struct Footer {
     pub metadata: Arc<ParquetMetaData>,
     /// The position in the file of each row group's rows.
@@ -65,6 +68,14 @@ impl Footer {
 
     /// The schema that Parquet's own types give. An Arrow schema that the writer embedded is ignored.
     pub fn stored_schema(&self, file: &FileHandle) -> Result<Schema> {
+        let columns = self.metadata.file_metadata().schema_descr().columns();
+        if columns.iter().any(|column| column.path().parts().len() > MAX_NESTING) {
+            let message =
+                format!("The data file {} nests more than {MAX_NESTING} groups deep.", file.location);
+            return Err(
+                Error::new(ErrorKind::Unsupported, message).with_hint("Rewrite it with a flatter schema.")
+            );
+        }
         file.decoding(|| parquet_to_arrow_schema(self.metadata.file_metadata().schema_descr(), None))
     }
 

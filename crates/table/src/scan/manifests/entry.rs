@@ -4,19 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use iceberg::spec::{DataFile, Datum, Literal, ManifestMetadata, PartitionField, Transform};
+use iceberg::spec::{DataFile, Datum, Literal, PrimitiveLiteral, Transform};
 
 use super::Snapshot;
-use crate::arrow::primitive_value;
+use super::header::Header;
 use crate::scan::column::{Column, FieldPath, PartitionValues};
-use crate::scan::convert::convert_scalar;
 use crate::scan::file::{FieldFacts, Matching};
 use crate::scan::prune::Summary;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Entry<'a> {
     pub snapshot: &'a Snapshot<'a>,
-    pub manifest: &'a ManifestMetadata,
+    pub header: &'a Header,
     pub file: &'a DataFile,
 }
 
@@ -24,8 +23,10 @@ impl Entry<'_> {
     /// The identity partition values of these columns and of the fields inside them.
     pub fn partition_values(&self, columns: &[Arc<Column>]) -> Result<PartitionValues> {
         let mut values = HashMap::new();
-        for (field, literal) in self.partition().filter(|(field, _)| field.transform == Transform::Identity) {
-            if let Some(column) = columns.iter().find_map(|column| find(column, field.source_id)) {
+        for (source_id, _, literal) in
+            self.partition().filter(|(_, transform, _)| *transform == Transform::Identity)
+        {
+            if let Some(column) = columns.iter().find_map(|column| find(column, source_id)) {
                 let value = self.identity_value(column, literal).ok_or_else(|| {
                     let (location, name) = (self.file.file_path(), &column.name);
                     let message =
@@ -41,17 +42,15 @@ impl Entry<'_> {
     fn identity_value(&self, column: &Column, literal: Option<&Literal>) -> Option<ScalarValue> {
         match literal {
             None => ScalarValue::try_new_null(&column.data_type).ok(),
-            Some(Literal::Primitive(literal)) => {
-                let written_as =
-                    self.manifest.schema.field_by_id(column.id)?.field_type.as_primitive_type()?;
-                convert_scalar(primitive_value(written_as, literal)?, column)
-            }
+            Some(Literal::Primitive(stored)) => self.snapshot.typed(column)?.partition_value(stored),
             Some(_) => None,
         }
     }
 
-    fn partition(&self) -> impl Iterator<Item = (&PartitionField, Option<&Literal>)> {
-        self.manifest.partition_spec.fields().iter().zip(self.file.partition().iter())
+    /// Each partition value, with its source id and transform.
+    fn partition(&self) -> impl Iterator<Item = (i32, Transform, Option<&Literal>)> {
+        let fields = self.header.partition_fields.iter().zip(self.file.partition().iter());
+        fields.map(|(&(source_id, transform), value)| (source_id, transform, value))
     }
 
     pub fn facts(&self, path: &FieldPath, partition: &PartitionValues) -> FieldFacts {
@@ -76,17 +75,14 @@ impl Entry<'_> {
         summary.may_be_null = nulls != Some(0);
         summary.may_be_value = nulls != Some(rows);
         summary.may_be_nan &= self.file.nan_value_counts().get(&column.id) != Some(&0);
-        // Iceberg's Java library orders UUIDs as signed numbers, and others as bytes.
-        if !column.is_uuid {
-            let bound = |bounds: &HashMap<i32, Datum>| {
-                let bound = bounds.get(&column.id)?;
-                convert_scalar(primitive_value(bound.data_type(), bound.literal())?, column)
-            };
-            summary = summary.with_bounds(bound(self.file.lower_bounds()), bound(self.file.upper_bounds()));
-        }
+        let bound = |bounds: &HashMap<i32, Datum>| match bounds.get(&column.id)?.literal() {
+            PrimitiveLiteral::Binary(bytes) => self.snapshot.typed(column)?.bound(bytes),
+            _ => None,
+        };
+        let summary = summary.with_bounds(bound(self.file.lower_bounds()), bound(self.file.upper_bounds()));
         let summary = (self.partition())
-            .filter(|(field, _)| field.source_id == column.id)
-            .filter_map(|(field, value)| self.snapshot.partitioning(field, column)?.of_one(value))
+            .filter(|(source_id, ..)| *source_id == column.id)
+            .filter_map(|(_, transform, value)| self.snapshot.partitioning(transform, column)?.of_one(value))
             .fold(summary, |all, next| all.and(&next));
         FieldFacts { summary, nulls }
     }
@@ -113,7 +109,7 @@ impl Entry<'_> {
             self.snapshot.matching,
             Matching::ById { name_mapping: Some(names) } if names.contains_key(&column.id)
         );
-        column.id > self.manifest.schema.highest_field_id()
+        i64::from(column.id) > self.header.highest_field_id
             && !is_mapped
             && counts.iter().any(|counts| !counts.is_empty())
             && !column.any_id(&|id| counts.iter().any(|counts| counts.contains_key(&id)))

@@ -7,17 +7,27 @@ use bytes::Bytes;
 use datafusion::common::runtime::SpawnedTask;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use iceberg::spec::{
-    DataContentType, DataFileFormat, Manifest, ManifestContentType, ManifestEntry, ManifestFile, ManifestList,
+    DataContentType, DataFileFormat, Manifest, ManifestContentType, ManifestEntryRef, ManifestFile,
+    ManifestList,
 };
 use object_store::ObjectStoreExt;
 
 use super::Snapshot;
+use super::header::{self, Header};
 use crate::scan::failure::{corrupt, unreadable};
 use crate::{Error, ErrorKind, Result};
 
 const MANIFEST_LIST: &str = "manifest list";
 const MANIFEST: &str = "manifest";
 const COMPACT: &str = "Rewrite its data files so that no delete files remain";
+
+/// A manifest's live entries, whose bounds and partition values are raw: see [`header`].
+pub(super) struct Loaded {
+    pub header: Header,
+    pub live: Vec<ManifestEntryRef>,
+    /// What entries without one inherit.
+    pub sequence_number: i64,
+}
 
 impl Snapshot<'_> {
     /// The manifests that may list live data files, oldest first.
@@ -60,33 +70,36 @@ impl Snapshot<'_> {
     }
 
     /// Loads several at a time, and yields them in order.
-    pub(super) fn load_all(&self, listed: Vec<ManifestFile>) -> BoxStream<'_, Result<Manifest>> {
+    pub(super) fn load_all(&self, listed: Vec<ManifestFile>) -> BoxStream<'_, Result<Loaded>> {
         let at_once = 2 * std::thread::available_parallelism().map_or(1, NonZero::get);
-        stream::iter(listed).map(|manifest| self.load(manifest)).buffered(at_once).boxed()
+        let fields =
+            self.schema.field_id_to_fields().values().filter(|field| field.field_type.is_primitive());
+        let field_ids: Arc<[i32]> = fields.map(|field| field.id).collect();
+        stream::iter(listed)
+            .map(move |manifest| self.load(manifest, Arc::clone(&field_ids)))
+            .buffered(at_once)
+            .boxed()
     }
 
-    async fn load(&self, listed: ManifestFile) -> Result<Manifest> {
+    async fn load(&self, listed: ManifestFile, field_ids: Arc<[i32]>) -> Result<Loaded> {
         let location = &listed.manifest_path;
         let bytes = self.fetch(MANIFEST, location).await?;
         let is_shorter =
             u64::try_from(listed.manifest_length).is_ok_and(|length| (bytes.len() as u64) < length);
-        let manifest = parse(MANIFEST, location, move || Manifest::parse_avro(&bytes)).await?;
+        let (header, bytes) = header::simplify(&bytes, &field_ids)
+            .ok_or_else(|| corrupt(MANIFEST, location, "its header is not that of a manifest"))?;
+        let (mut live, _) =
+            parse(MANIFEST, location, move || Manifest::parse_avro(&bytes)).await?.into_parts();
+        live.retain(|entry| entry.is_alive());
 
         // Tools that move a table rewrite its manifests and leave the lengths stale, so counts come first.
-        let live = || manifest.entries().iter().filter(|entry| entry.is_alive());
-        if live_files(&listed).map_or(is_shorter, |expected| live().count() < expected) {
+        if live_files(&listed).map_or(is_shorter, |expected| live.len() < expected) {
             return Err(corrupt(MANIFEST, location, "it holds less than the manifest list records"));
         }
-        for entry in live() {
+        for entry in &live {
             refuse_unsupported(entry.content_type(), entry.file_format(), entry.file_path())?;
         }
-        let (entries, metadata) = manifest.into_parts();
-        let inherit = |entry| {
-            let mut entry: ManifestEntry = Arc::unwrap_or_clone(entry);
-            entry.sequence_number.get_or_insert(listed.sequence_number);
-            entry
-        };
-        Ok(Manifest::new(metadata, entries.into_iter().map(inherit).collect()))
+        Ok(Loaded { header, live, sequence_number: listed.sequence_number })
     }
 
     async fn fetch(&self, what: &str, location: &str) -> Result<Bytes> {

@@ -1,9 +1,11 @@
 //! From a snapshot to the data files that a scan must read.
 
 mod entry;
+mod header;
 mod load;
 mod nulls;
 mod partition;
+mod value;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use nunatak_catalog::Storage;
 
 use self::entry::Entry;
 pub use self::nulls::NullEvidence;
+use self::value::Typed;
 use super::column::{Column, FieldPath};
 use super::file::{FileHandle, Matching, ScanFile};
 use super::metrics::ScanMetrics;
@@ -57,9 +60,9 @@ impl Snapshot<'_> {
         let mut files = Vec::new();
         let mut manifests = self.load_all(listed);
         while let Some(manifest) = manifests.try_next().await? {
-            for listed in manifest.entries().iter().filter(|entry| entry.is_alive()) {
+            for listed in &manifest.live {
                 let data_file = listed.data_file();
-                let entry = Entry { snapshot: self, manifest: manifest.metadata(), file: data_file };
+                let entry = Entry { snapshot: self, header: &manifest.header, file: data_file };
                 let mut file = ScanFile {
                     handle: FileHandle::resolve(self.storage, data_file.file_path())?,
                     size: data_file.file_size_in_bytes().clamp(1, i64::MAX as u64),
@@ -73,11 +76,16 @@ impl Snapshot<'_> {
                     continue;
                 }
                 learn(&mut file, &entry, produced.iter());
-                files.push((listed.sequence_number(), Arc::new(file)));
+                files.push((listed.sequence_number().unwrap_or(manifest.sequence_number), Arc::new(file)));
             }
         }
         files.sort_by_key(|(sequence_number, _)| *sequence_number);
         Ok(files.into_iter().map(|(_, file)| file).collect())
+    }
+
+    /// `None` for a column that isn't a primitive.
+    fn typed<'c>(&'c self, column: &'c Column) -> Option<Typed<'c>> {
+        Some(Typed { column, primitive: self.schema.field_by_id(column.id)?.field_type.as_primitive_type()? })
     }
 
     fn summary_of_manifest(&self, manifest: &ManifestFile, column: &Column) -> Summary {
@@ -87,7 +95,7 @@ impl Snapshot<'_> {
             (Some(spec), Some(summaries)) if spec.fields().len() == summaries.len() => (spec.fields().iter())
                 .zip(summaries)
                 .filter(|(field, _)| field.source_id == column.id)
-                .filter_map(|(field, summary)| self.partitioning(field, column)?.of_many(summary))
+                .filter_map(|(field, summary)| self.partitioning(field.transform, column)?.of_many(summary))
                 .fold(unknown, |all, next| all.and(&next)),
             _ => unknown,
         }

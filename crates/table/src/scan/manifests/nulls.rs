@@ -29,10 +29,8 @@ impl Snapshot<'_> {
         let mut evidence = NullEvidence::NoNulls;
         let mut manifests = self.load_all(self.data_manifests().await?);
         while let Some(manifest) = manifests.try_next().await? {
-            for listed in
-                manifest.entries().iter().filter(|entry| entry.is_alive() && entry.record_count() > 0)
-            {
-                let entry = Entry { snapshot: self, manifest: manifest.metadata(), file: listed.data_file() };
+            for listed in manifest.live.iter().filter(|entry| entry.record_count() > 0) {
+                let entry = Entry { snapshot: self, header: &manifest.header, file: listed.data_file() };
                 match entry.null_evidence(&path)? {
                     NullEvidence::NoNulls => {}
                     NullEvidence::HasNulls => return Ok(NullEvidence::HasNulls),

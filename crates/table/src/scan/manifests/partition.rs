@@ -3,14 +3,13 @@
 use chrono::{Months, NaiveDate};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use iceberg::spec::{
-    Datum, FieldSummary, Literal, PartitionField, PrimitiveLiteral, PrimitiveType, Transform,
-};
+use iceberg::spec::{FieldSummary, Literal, PrimitiveLiteral, PrimitiveType, Transform};
 
 use super::Snapshot;
+use super::value::Typed;
 use crate::arrow::primitive_value;
 use crate::scan::column::Column;
-use crate::scan::convert::{convert_scalar, nanos_in};
+use crate::scan::convert::nanos_in;
 use crate::scan::prune::{Bucket, Summary, above_prefix};
 
 const NANOS_AN_HOUR: i128 = 3_600_000_000_000;
@@ -18,29 +17,26 @@ const NANOS_AN_HOUR: i128 = 3_600_000_000_000;
 /// One partition field, and its source as the scan reads it.
 pub(super) struct Partitioning<'a> {
     transform: Transform,
-    column: &'a Column,
-    source: &'a PrimitiveType,
+    source: Typed<'a>,
 }
 
 impl Snapshot<'_> {
     /// `None` if the field's values say nothing reliable of the column.
     pub(super) fn partitioning<'a>(
         &'a self,
-        field: &PartitionField,
+        transform: Transform,
         column: &'a Column,
     ) -> Option<Partitioning<'a>> {
-        let source = self.schema.field_by_id(column.id)?.field_type.as_primitive_type()?;
+        let source = self.typed(column)?;
         let was_a_date = || {
             let mut past = self.metadata.schemas_iter().filter_map(|schema| schema.field_by_id(column.id));
             past.any(|field| field.field_type.as_primitive_type() == Some(&PrimitiveType::Date))
         };
-        match field.transform {
+        match transform {
             Transform::Void | Transform::Unknown | Transform::Bucket(0) | Transform::Truncate(0) => None,
             // A date and the timestamp that it widens to hash differently.
-            Transform::Bucket(_) if matches!(column.data_type, DataType::Timestamp(..)) && was_a_date() => {
-                None
-            }
-            transform => Some(Partitioning { transform, column, source }),
+            Transform::Bucket(_) if source.is_timestamp() && was_a_date() => None,
+            transform => Some(Partitioning { transform, source }),
         }
     }
 }
@@ -50,7 +46,11 @@ impl Partitioning<'_> {
     pub fn of_one(&self, value: Option<&Literal>) -> Option<Summary> {
         let mut summary = match value {
             _ if self.transform == Transform::Identity => return None,
-            None => return ScalarValue::try_new_null(&self.column.data_type).ok().map(Summary::of_constant),
+            None => {
+                return ScalarValue::try_new_null(&self.source.column.data_type)
+                    .ok()
+                    .map(Summary::of_constant);
+            }
             Some(Literal::Primitive(value)) => self.between(value, value)?,
             Some(_) => return None,
         };
@@ -63,13 +63,11 @@ impl Partitioning<'_> {
         let bounded = || {
             let (lower, upper) = (partitions.lower_bound.as_ref()?, partitions.upper_bound.as_ref()?);
             match self.transform {
-                // Iceberg's Java library orders UUIDs as signed numbers, and others as bytes.
-                Transform::Identity if self.column.is_uuid => None,
                 Transform::Identity => {
-                    Some(self.unknown().with_bounds(self.identity(lower), self.identity(upper)))
+                    Some(self.unknown().with_bounds(self.source.bound(lower), self.source.bound(upper)))
                 }
                 Transform::Truncate(_) => {
-                    self.between(self.decode(lower)?.literal(), self.decode(upper)?.literal())
+                    self.between(self.source.decode(lower)?.literal(), self.source.decode(upper)?.literal())
                 }
                 _ => self.between(&ordinal(lower)?, &ordinal(upper)?),
             }
@@ -81,18 +79,7 @@ impl Partitioning<'_> {
     }
 
     fn unknown(&self) -> Summary {
-        Summary::unknown(&self.column.data_type)
-    }
-
-    /// A manifest list doesn't say which type its bounds had. Their length tells a narrower one.
-    fn decode(&self, bytes: &[u8]) -> Option<Datum> {
-        let is_date = bytes.len() == 4 && matches!(self.column.data_type, DataType::Timestamp(..));
-        Datum::try_from_bytes(bytes, if is_date { PrimitiveType::Date } else { self.source.clone() }).ok()
-    }
-
-    fn identity(&self, bytes: &[u8]) -> Option<ScalarValue> {
-        let bound = self.decode(bytes)?;
-        convert_scalar(primitive_value(bound.data_type(), bound.literal())?, self.column)
+        Summary::unknown(&self.source.column.data_type)
     }
 
     /// Of rows whose partition values lie in `first..=last`.
@@ -101,7 +88,7 @@ impl Partitioning<'_> {
         let (min, max) = match (self.transform, first, last) {
             (Transform::Truncate(width), ..) => self.untruncated(first, last, width),
             (Transform::Bucket(count), &PrimitiveLiteral::Int(first), &PrimitiveLiteral::Int(last)) => {
-                summary.buckets.push(Bucket { source: self.source.clone(), count, first, last });
+                summary.buckets.push(Bucket { source: self.source.primitive.clone(), count, first, last });
                 (None, None)
             }
             (_, &PrimitiveLiteral::Int(first), &PrimitiveLiteral::Int(last)) => {
@@ -122,7 +109,7 @@ impl Partitioning<'_> {
         width: u32,
     ) -> (Option<ScalarValue>, Option<ScalarValue>) {
         let (Some(low), Some(high)) = (number(first), number(last)) else {
-            let value = |literal| primitive_value(self.source, literal);
+            let value = |literal| primitive_value(self.source.primitive, literal);
             return (value(first), value(last).as_ref().and_then(above_prefix));
         };
         let high = high.saturating_add(i128::from(width) - 1);
@@ -133,7 +120,7 @@ impl Partitioning<'_> {
     }
 
     fn numeric(&self, number: i128) -> Option<ScalarValue> {
-        match self.column.data_type {
+        match self.source.column.data_type {
             DataType::Int32 => i32::try_from(number).ok().map(ScalarValue::from),
             DataType::Int64 => i64::try_from(number).ok().map(ScalarValue::from),
             DataType::Decimal128(precision, scale) => {
@@ -160,14 +147,14 @@ impl Partitioning<'_> {
     }
 
     fn instant(&self, nanos: i128) -> Option<ScalarValue> {
-        let literal = match &self.column.data_type {
+        let literal = match &self.source.column.data_type {
             DataType::Date32 => PrimitiveLiteral::Int(nanos.div_euclid(24 * NANOS_AN_HOUR).try_into().ok()?),
             DataType::Timestamp(unit, _) => {
                 PrimitiveLiteral::Long(nanos.div_euclid(nanos_in(unit).into()).try_into().ok()?)
             }
             _ => return None,
         };
-        primitive_value(self.source, &literal)
+        primitive_value(self.source.primitive, &literal)
     }
 }
 

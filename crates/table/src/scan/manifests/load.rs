@@ -7,8 +7,8 @@ use bytes::Bytes;
 use datafusion::common::runtime::SpawnedTask;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use iceberg::spec::{
-    DataContentType, DataFileFormat, Manifest, ManifestContentType, ManifestEntryRef, ManifestFile,
-    ManifestList,
+    DataContentType, DataFileFormat, FormatVersion, Manifest, ManifestContentType, ManifestEntryRef,
+    ManifestFile, ManifestList,
 };
 use object_store::ObjectStoreExt;
 
@@ -38,9 +38,15 @@ impl Snapshot<'_> {
             let message = format!("The manifest list {location} is encrypted, which is not supported.");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let (bytes, version) = (self.fetch(MANIFEST_LIST, location).await?, self.metadata.format_version());
-        let list =
-            parse(MANIFEST_LIST, location, move || ManifestList::parse_with_version(&bytes, version)).await?;
+        let bytes = self.fetch(MANIFEST_LIST, location).await?;
+        // A list may be older than its table's format. The newest parser reads any list that has its counts,
+        // which the oldest would drop if they are under their newer names.
+        let list = parse(MANIFEST_LIST, location, move || {
+            ManifestList::parse_with_version(&bytes, FormatVersion::V3).or_else(|error| {
+                ManifestList::parse_with_version(&bytes, FormatVersion::V1).map_err(|_| error)
+            })
+        })
+        .await?;
         let (mut data, deletes): (Vec<_>, Vec<_>) = (list.consume_entries().into_iter())
             .filter(|manifest| live_files(manifest) != Some(0))
             .partition(|manifest| manifest.content == ManifestContentType::Data);

@@ -1,17 +1,38 @@
 //! Spark SQL on DataFusion: parser, binder, types, casts and functions.
 
+mod access;
+mod assign;
+pub mod ast;
+mod bind;
+pub mod cast;
+mod coercion;
 mod context;
 mod error;
+mod execute;
 mod functions;
 mod kernel;
+mod limits;
+mod literal;
 pub mod names;
+mod ops;
+mod parse;
+mod plan;
+mod relation;
+mod text;
 mod typed;
 mod types;
 mod zone;
 
+pub use assign::{Mismatch, Strictness, bind_insert, conform};
+pub use bind::{AsOf, Resolver, bind_query, evaluate_constant};
 pub use context::Context;
 pub use error::{Error, ErrorClass, Place, Result};
+pub use execute::Executor;
 pub use functions::{function_names, function_reference};
+pub use limits::{MAX_STATEMENT_BYTES, statement_too_long};
+pub use parse::{ScriptStatement, Splitter, parse_path, parse_query, parse_schema, parse_statement};
+pub use relation::Relation;
+pub use text::{display_value, write_json};
 pub use typed::Typed;
 pub use types::{Field, IntervalUnit, MAX_DECIMAL_PRECISION, SqlType};
 pub use zone::Zone;

@@ -37,9 +37,10 @@ impl From<&DataFusionError> for Error {
             DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => {
                 Self::new(ErrorClass::STORAGE_FAILURE, message)
             }
-            DataFusionError::NotImplemented(_) => {
-                Self::new(ErrorClass::UNSUPPORTED_FEATURE, format!("nunatak cannot run this query: {message}"))
-            }
+            DataFusionError::NotImplemented(_) => Self::new(
+                ErrorClass::UNSUPPORTED_FEATURE,
+                format!("nunatak cannot run this query: {message}"),
+            ),
             DataFusionError::Execution(_) if message.contains("more than one row") => too_many_rows(),
             DataFusionError::Execution(_) | DataFusionError::ArrowError(..) => {
                 Self::new(ErrorClass::EXECUTION_FAILED, message)
@@ -49,7 +50,10 @@ impl From<&DataFusionError> for Error {
     }
 }
 
-fn too_many_rows() -> Error {
-    Error::new(ErrorClass::SCALAR_SUBQUERY_TOO_MANY_ROWS, "A subquery used as a value returned more than one row.")
-        .with_hint("Aggregate it, or add LIMIT 1.")
+pub(crate) fn too_many_rows() -> Error {
+    Error::new(
+        ErrorClass::SCALAR_SUBQUERY_TOO_MANY_ROWS,
+        "A subquery used as a value returned more than one row.",
+    )
+    .with_hint("Aggregate it, or add LIMIT 1.")
 }

@@ -7,6 +7,8 @@ mod value_classes;
 
 use std::fmt;
 
+pub(crate) use execution::too_many_rows;
+
 /// A result whose error is nunatak's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -59,15 +61,13 @@ pub struct Place {
 }
 
 impl Place {
-    /// The place of a token or a name, unless the parser gave it none.
-    pub(crate) fn of(span: sqlparser::tokenizer::Span) -> Option<Self> {
-        let (start, end) = (span.start, span.end);
-        let length = if start.line == end.line { end.column.saturating_sub(start.column) } else { 1 };
-        (start.line > 0).then_some(Self {
-            line: start.line as usize,
-            column: start.column as usize,
-            length: length.max(1) as usize,
-        })
+    /// From the start of this place to the end of `last`, if that is on the same line.
+    pub(crate) fn to(self, last: Self) -> Self {
+        if last.line == self.line && last.column >= self.column {
+            Self { length: last.column + last.length - self.column, ..self }
+        } else {
+            self
+        }
     }
 }
 
@@ -104,6 +104,13 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Sets the way out, if there is one.
+    #[must_use]
+    pub fn with_optional_hint(mut self, hint: Option<String>) -> Self {
+        self.0.hint = hint.or(self.0.hint.take());
         self
     }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-pub(crate) use call::{AggregateCall, Call, Generated, LambdaCall, Over};
+pub(crate) use call::{AggregateCall, BoundLambda, Call, Generated, LambdaArguments, LambdaCall, Over};
 
 use crate::error::Result;
 use crate::typed::Typed;

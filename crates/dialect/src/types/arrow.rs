@@ -10,7 +10,7 @@ use datafusion::arrow::datatypes::{self as arrow, DataType, IntervalUnit as Arro
 use super::{Field, SqlType};
 
 /// The zone on every Arrow array of instants. The session's zone only matters to functions and casts.
-pub const UTC: &str = "UTC";
+const UTC: &str = "UTC";
 
 impl SqlType {
     /// The Arrow type in which values of this type travel.
@@ -37,13 +37,18 @@ impl SqlType {
             Self::DayTimeInterval(..) => DataType::Duration(TimeUnit::Microsecond),
             Self::Array { element, .. } => DataType::new_list(element.to_arrow(), true),
             Self::Map { key, value, .. } => {
-                let pair =
-                    vec![arrow::Field::new("key", key.to_arrow(), false), arrow::Field::new("value", value.to_arrow(), true)];
+                let pair = vec![
+                    arrow::Field::new("key", key.to_arrow(), false),
+                    arrow::Field::new("value", value.to_arrow(), true),
+                ];
                 DataType::Map(Arc::new(arrow::Field::new_struct("entries", pair, false)), false)
             }
-            Self::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|field| arrow::Field::new(&field.name, field.ty.to_arrow(), true)).collect())
-            }
+            Self::Struct(fields) => DataType::Struct(
+                fields
+                    .iter()
+                    .map(|field| arrow::Field::new(&field.name, field.ty.to_arrow(), true))
+                    .collect(),
+            ),
         }
     }
 

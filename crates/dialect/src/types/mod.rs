@@ -7,8 +7,6 @@ use std::hash::{Hash, Hasher};
 
 use datafusion::common::ScalarValue;
 
-pub use arrow::UTC;
-
 use crate::names::quoted_if_needed;
 
 /// The most digits that a decimal holds.
@@ -204,7 +202,10 @@ impl SqlType {
             Self::Array { element, .. } => Self::array(element.as_nullable(), true),
             Self::Map { key, value, .. } => Self::map(key.as_nullable(), value.as_nullable(), true),
             Self::Struct(fields) => Self::Struct(
-                fields.iter().map(|field| Field { ty: field.ty.as_nullable(), nullable: true, ..field.clone() }).collect(),
+                fields
+                    .iter()
+                    .map(|field| Field { ty: field.ty.as_nullable(), nullable: true, ..field.clone() })
+                    .collect(),
             ),
             other => other.clone(),
         }
@@ -257,7 +258,8 @@ impl fmt::Display for SqlType {
             Self::Array { element, .. } => return write!(f, "array<{element}>"),
             Self::Map { key, value, .. } => return write!(f, "map<{key},{value}>"),
             Self::Struct(fields) => {
-                let fields: Vec<_> = fields.iter().map(|field| format!("{}:{}", field.name, field.ty)).collect();
+                let fields: Vec<_> =
+                    fields.iter().map(|field| format!("{}:{}", field.name, field.ty)).collect();
                 return write!(f, "struct<{}>", fields.join(","));
             }
         })

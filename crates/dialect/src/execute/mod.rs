@@ -1,0 +1,57 @@
+//! Runs a bound query on DataFusion.
+
+mod lazy_logic;
+mod narrowed_filters;
+mod projection_pushdown;
+
+use std::sync::Arc;
+
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
+use datafusion::optimizer::Optimizer;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
+
+use crate::relation::Relation;
+
+/// DataFusion, set up so that its optimizations keep Spark's answers.
+pub struct Executor {
+    state: SessionState,
+}
+
+impl Executor {
+    /// An executor that uses every core.
+    pub fn new(runtime: Arc<RuntimeEnv>) -> Self {
+        let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+        // That filter skips rows which a second aggregate needs, as in `min(a), max(a + 1)`.
+        config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        let mut logical = Optimizer::new().rules;
+        // The binder has turned subqueries into joins, and has no use for these other rules.
+        let unused = [
+            "rewrite_set_comparison",
+            "decorrelate_predicate_subquery",
+            "decorrelate_lateral_join",
+            "unions_to_filter",
+        ];
+        logical.retain(|rule| !unused.contains(&rule.name()));
+        logical.push(Arc::new(narrowed_filters::NarrowedFilters));
+        let mut physical = PhysicalOptimizer::new().rules;
+        for rule in physical.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
+            *rule = Arc::new(projection_pushdown::ProjectionPushdown);
+        }
+        let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime);
+        Self { state: builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical).build() }
+    }
+
+    /// A plan with one output for each of the relation's columns, of the Arrow type of that column.
+    pub async fn plan(&self, relation: Relation) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let optimized = lazy_logic::rewrite(self.state.optimize(&relation.into_plan()?)?)?;
+        self.state.query_planner().create_physical_plan(&optimized, &self.state).await
+    }
+
+    /// What executing a plan needs.
+    pub fn task_context(&self) -> Arc<TaskContext> {
+        self.state.task_ctx()
+    }
+}

@@ -1,0 +1,96 @@
+//! Watching and cancelling a running statement.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use datafusion::physical_plan::ExecutionPlan;
+use nunatak_dialect::{Error, ErrorClass, Result};
+use tokio::sync::watch;
+
+/// How far a statement has come.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Rows read from tables and files so far.
+    pub rows_read: u64,
+    /// About how many rows will be read, if that is known.
+    pub rows_to_read: Option<u64>,
+    /// Rows handed to the writer so far.
+    pub rows_written: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    cancelled: watch::Sender<bool>,
+    /// Weak, so that watching a plan doesn't keep its hash tables in memory.
+    scans: Mutex<Vec<Weak<dyn ExecutionPlan>>>,
+    rows_written: AtomicU64,
+}
+
+impl Activity {
+    pub fn cancel(&self) {
+        self.cancelled.send_replace(true);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if *self.cancelled.borrow() { Err(cancelled()) } else { Ok(()) }
+    }
+
+    /// Drops the work if the statement is cancelled. A commit must never run under this.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut signal = self.cancelled.subscribe();
+        tokio::select! {
+            biased;
+            _ = signal.wait_for(|cancelled| *cancelled) => Err(cancelled()),
+            outcome = work => outcome,
+        }
+    }
+
+    pub fn watch(&self, plan: &Arc<dyn ExecutionPlan>) {
+        let (mut scans, mut pending) = (Vec::new(), vec![plan]);
+        while let Some(node) = pending.pop() {
+            match &node.children()[..] {
+                [] => scans.push(Arc::downgrade(node)),
+                children => pending.extend(children),
+            }
+        }
+        *self.scans.lock().unwrap_or_else(PoisonError::into_inner) = scans;
+    }
+
+    pub fn wrote(&self, rows: usize) {
+        self.rows_written.fetch_add(rows as u64, Ordering::Relaxed);
+    }
+
+    pub fn progress(&self) -> Progress {
+        let scans: Vec<_> = self
+            .scans
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
+        let read = scans.iter().filter_map(|scan| scan.metrics()?.output_rows()).sum::<usize>();
+        #[allow(deprecated, reason = "a scan has no children whose statistics would need passing in")]
+        let totals =
+            scans.iter().map(|scan| scan.partition_statistics(None).ok()?.num_rows.get_value().copied());
+        Progress {
+            rows_read: read as u64,
+            rows_to_read: totals.sum::<Option<usize>>().filter(|total| *total > 0).map(|total| total as u64),
+            rows_written: self.rows_written.load(Ordering::Relaxed),
+        }
+    }
+}
+
+fn cancelled() -> Error {
+    Error::new(ErrorClass::QUERY_CANCELLED, "The statement was cancelled.")
+}
+
+/// Cancels a statement when the last one who could use its answer is gone.
+#[derive(Debug)]
+pub(crate) struct CancelOnDrop(pub Arc<Activity>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

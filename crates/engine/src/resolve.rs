@@ -1,0 +1,254 @@
+//! Tells the binder what the names in a `FROM` clause mean, and expands views on the way.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::catalog::TableProvider;
+use nunatak_catalog::{Object, Table, TableIdent, View};
+use nunatak_dialect::ast::Path;
+use nunatak_dialect::names::{quoted, same_name};
+use nunatak_dialect::{
+    AsOf, Context, Error, ErrorClass, Field, Relation, Resolver, Result, SqlType, bind_query, parse_query,
+};
+use nunatak_table::{ParquetFiles, TableReader};
+
+use crate::errors::Classify;
+use crate::inspect::is_information_schema;
+use crate::lookup::sql_name;
+use crate::run::Run;
+use crate::runtime::wait;
+use crate::types::sql_fields;
+use crate::views::{Definition, TemporaryView, rebind};
+
+/// How many views may be stacked on each other, as in Spark.
+const MAX_VIEW_DEPTH: usize = 100;
+
+/// What binding a statement found out.
+#[derive(Default)]
+pub(crate) struct Analysis {
+    /// Each object is loaded once, so that a statement sees one version of it.
+    loaded: HashMap<TableIdent, Object>,
+    /// Each view is bound once, however many paths lead to it.
+    expanded: HashMap<String, Relation>,
+    /// The views whose stored schema is out of date, and what they should store.
+    pub adoptions: Vec<(View, Definition)>,
+    /// The temporary views that the statement itself names.
+    pub temporary_views: Vec<String>,
+    /// The views being expanded, outermost first.
+    stack: Vec<String>,
+    /// Whether the error that is on its way up names a view already.
+    blamed: bool,
+}
+
+/// The names in reach of one query: a statement's, or a view's.
+pub(crate) struct Names<'a> {
+    run: &'a Run,
+    analysis: &'a mut Analysis,
+    namespace: &'a [String],
+    case_sensitive: bool,
+    /// Inside a view, the only temporary views in reach.
+    temporary_views: Option<&'a [String]>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(run: &'a Run, analysis: &'a mut Analysis) -> Self {
+        Self {
+            run,
+            analysis,
+            namespace: &run.state.namespace,
+            case_sensitive: run.context.case_sensitive,
+            temporary_views: None,
+        }
+    }
+
+    /// Makes any use of the view that is being defined a cycle.
+    pub fn defining(&mut self, view: String) -> &mut Self {
+        self.analysis.stack.push(view);
+        self
+    }
+
+    fn load(&mut self, ident: &TableIdent) -> Result<Option<Object>> {
+        let known =
+            self.analysis.loaded.get(ident).filter(|object| !self.case_sensitive || object.ident() == ident);
+        if let Some(object) = known {
+            return Ok(Some(object.clone()));
+        }
+        let Some(object) = wait(self.run.find(ident, self.case_sensitive))? else { return Ok(None) };
+        let object = self.analysis.loaded.entry(object.ident().clone()).or_insert(object).clone();
+        self.analysis.loaded.insert(ident.clone(), object.clone());
+        Ok(Some(object))
+    }
+
+    fn temporary(&mut self, name: &[String]) -> Option<Arc<TemporaryView>> {
+        let view = self.run.temporary_view(name)?;
+        match self.temporary_views {
+            Some(in_reach) => {
+                in_reach.iter().any(|known| same_name(known, &view.name, self.case_sensitive)).then_some(view)
+            }
+            None => {
+                self.analysis.temporary_views.push(view.name.clone());
+                Some(view)
+            }
+        }
+    }
+
+    fn stored_view(&mut self, view: &View) -> Result<Relation> {
+        let name = sql_name(view.ident());
+        let definition =
+            Definition::of(view, self.run).map_err(|error| error.within(format!("View {name}")))?;
+        let (relation, adopted) = self.expand(&name, &definition, &[])?;
+        self.analysis.adoptions.extend(adopted.map(|adopted| (view.clone(), adopted)));
+        Ok(relation)
+    }
+
+    fn expand(
+        &mut self,
+        name: &str,
+        view: &Definition,
+        temporary_views: &[String],
+    ) -> Result<(Relation, Option<Definition>)> {
+        self.check_stack(name)?;
+        if let Some(relation) = self.analysis.expanded.get(name) {
+            return Ok((relation.instance()?, None));
+        }
+        let context = view.context(&self.run.context).within(format!("View {name}"), None);
+        self.analysis.stack.push(name.to_owned());
+        let mode = self.run.state.settings.forced_mode().unwrap_or(view.mode);
+        let rebound = self
+            .bind_view(name, view, &context, temporary_views)
+            .and_then(|output| rebind(name, view, mode, output, &context));
+        self.analysis.stack.pop();
+        let (relation, adopted) = rebound.map_err(|error| self.blame(error))?;
+        self.analysis.expanded.insert(name.to_owned(), relation.clone());
+        Ok((relation, adopted))
+    }
+
+    fn bind_view(
+        &mut self,
+        name: &str,
+        view: &Definition,
+        context: &Context,
+        temporary_views: &[String],
+    ) -> Result<Relation> {
+        let (namespace, case_sensitive) = (&view.namespace, context.case_sensitive);
+        let mut names = Names {
+            run: self.run,
+            analysis: self.analysis,
+            namespace,
+            case_sensitive,
+            temporary_views: Some(temporary_views),
+        };
+        parse_query(&view.sql).and_then(|query| bind_query(&query, context, &mut names)).map_err(|error| {
+            if self.analysis.blamed || error.class() == ErrorClass::QUERY_CANCELLED {
+                return error;
+            }
+            let mend = format!("Undo the change, or mend the view with ALTER VIEW {name} AS ….");
+            let hint = error.hint().map_or_else(|| mend.clone(), |hint| format!("{hint} {mend}"));
+            error.within(format!("The view {name} is broken")).with_hint(hint)
+        })
+    }
+
+    /// Says, once, through which views the broken one was reached.
+    fn blame(&mut self, error: Error) -> Error {
+        let through = &self.analysis.stack;
+        if std::mem::replace(&mut self.analysis.blamed, true) || through.is_empty() {
+            return error;
+        }
+        error.within(format!("Reading {}", through.join(", through ")))
+    }
+
+    fn check_stack(&mut self, name: &str) -> Result<()> {
+        let stack = &self.analysis.stack;
+        let error = if let Some(start) = stack.iter().position(|outer| outer == name) {
+            let message =
+                format!("The view {name} would read itself: {} -> {name}.", stack[start..].join(" -> "));
+            Error::new(ErrorClass::RECURSIVE_VIEW, message)
+                .with_hint("Define one of these views without the next.")
+        } else if stack.len() >= MAX_VIEW_DEPTH {
+            let message = format!("More than {MAX_VIEW_DEPTH} views are stacked under {}.", stack[0]);
+            Error::new(ErrorClass::VIEW_EXCEED_MAX_NESTED_DEPTH, message)
+                .with_hint("Merge some of them, or store one as a table.")
+        } else {
+            return Ok(());
+        };
+        self.analysis.blamed = true;
+        Err(error)
+    }
+
+    fn files(&self, format: &str, path: &str) -> Result<Relation> {
+        if format != "parquet" {
+            return Err(Error::unsupported(format!("reading {format} files in place"))
+                .with_hint("Convert them to Parquet."));
+        }
+        let files = wait(ParquetFiles::open(self.run.catalog().storage().clone(), path)).classify()?;
+        let field =
+            |stored: &datafusion::arrow::datatypes::FieldRef| match SqlType::from_arrow(stored.data_type()) {
+                Some(ty) => Ok(Field::new(stored.name(), ty, true)),
+                None => Err(Error::unsupported(format!(
+                    "the type {} of the column {}",
+                    stored.data_type(),
+                    quoted(stored.name())
+                ))),
+            };
+        let fields = files.schema().fields().iter().map(field).collect::<Result<_>>()?;
+        Relation::scan("parquet", Arc::new(files.with_pruning(self.run.state.settings.pruning())), fields)
+    }
+}
+
+impl Resolver for Names<'_> {
+    fn relation(&mut self, name: &[String], as_of: Option<AsOf>) -> Result<Relation> {
+        self.run.activity.check()?;
+        if as_of.is_some() {
+            return Err(Error::unsupported("time travel with VERSION AS OF or TIMESTAMP AS OF"));
+        }
+        if let Some(view) = self.temporary(name) {
+            let (relation, _) = self.expand(&view.label(), &view.definition, &view.temporary_views)?;
+            return Ok(relation.qualified(vec![view.name.clone()]));
+        }
+        let ident = self.run.ident_in(self.namespace, name)?;
+        let relation = match (self.load(&ident)?, name) {
+            (Some(Object::Table(table)), _) => self.run.scan(&table)?,
+            (Some(Object::View(view)), _) => self.stored_view(&view)?,
+            (None, _) if is_information_schema(&ident.namespace) => {
+                wait(self.run.information_schema(&ident.name))?
+            }
+            (None, [format, path])
+                if ["parquet", "csv", "json", "orc", "avro"].contains(&format.to_lowercase().as_str()) =>
+            {
+                self.files(&format.to_lowercase(), path)?
+            }
+            (None, _) => return Err(wait(self.run.not_found(&ident))),
+        };
+        let catalog = name.first().filter(|first| name.len() > 2 && self.run.is_our_catalog(first));
+        let catalog = catalog.map_or(self.run.catalog().name(), String::as_str).to_owned();
+        Ok(relation.qualified([vec![catalog], ident.namespace.inner(), vec![ident.name]].concat()))
+    }
+
+    fn current_namespace(&self) -> Vec<String> {
+        [&[self.run.catalog().name().to_owned()], &self.run.state.namespace[..]].concat()
+    }
+}
+
+impl Run {
+    pub fn reader(&self, table: &Table) -> Result<TableReader> {
+        let reader =
+            TableReader::new(self.catalog().storage().clone(), Arc::clone(table.metadata())).classify()?;
+        Ok(reader.with_pruning(self.state.settings.pruning()))
+    }
+
+    pub fn scan(&self, table: &Table) -> Result<Relation> {
+        Relation::scan(
+            &sql_name(table.ident()),
+            Arc::new(self.reader(table)?),
+            sql_fields(table.metadata().current_schema())?,
+        )
+    }
+
+    /// Binds a table or a view as a query would, so that a view adopts its schema or says why it is broken.
+    pub async fn reference(&self, name: &Path) -> Result<Relation> {
+        let (relation, analysis) =
+            self.analyze(|names| names.relation(&name.parts, None)).map_err(|error| error.at(name.place))?;
+        self.adopt(&analysis).await;
+        Ok(relation)
+    }
+}

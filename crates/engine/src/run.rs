@@ -1,0 +1,172 @@
+//! One statement, from its syntax tree to its answer.
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::TryStreamExt;
+use nunatak_catalog::{Catalog, Change};
+use nunatak_dialect::ast::{Query, Statement};
+use nunatak_dialect::{Context, Error, Field, Relation, Result, SqlType, bind_query};
+
+use crate::activity::Activity;
+use crate::errors::{Classify, committed};
+use crate::resolve::{Analysis, Names};
+use crate::rows::Rows;
+use crate::runtime;
+use crate::session::{Session, State};
+
+pub(crate) struct Run {
+    pub session: Session,
+    pub state: State,
+    pub context: Context,
+    pub activity: Arc<Activity>,
+    pub notices: Vec<String>,
+}
+
+impl Run {
+    pub fn new(session: Session, activity: Arc<Activity>) -> Result<Self> {
+        let state = session.state().clone();
+        Ok(Self { context: state.settings.context()?, session, state, activity, notices: Vec::new() })
+    }
+
+    pub fn catalog(&self) -> &dyn Catalog {
+        &*self.session.0.catalog
+    }
+
+    pub async fn answer(&mut self, statement: Statement) -> Result<Rows> {
+        let mut rows = self.dispatch(&statement).await?;
+        rows.notices = std::mem::take(&mut self.notices);
+        rows.zone = self.context.zone.clone();
+        Ok(rows)
+    }
+
+    async fn dispatch(&mut self, statement: &Statement) -> Result<Rows> {
+        match statement {
+            Statement::Query(query) => return self.stream(self.query(query).await?).await,
+            Statement::Explain { analyze, statement } => {
+                return self.stream(self.explain(statement, *analyze).await?).await;
+            }
+            Statement::Describe(describe) => return self.stream(self.describe(describe).await?).await,
+            Statement::Show(show) => return self.stream(self.show(show).await?).await,
+            Statement::Set { key, value } => {
+                return self.stream(self.set(key.as_deref(), value.as_deref())?).await;
+            }
+            Statement::Call { procedure, args } => {
+                return self.stream(self.call(procedure, args).await?).await;
+            }
+            Statement::Insert(insert) => return self.insert(insert).await,
+            Statement::CreateTable(create) => return self.create_table(create).await,
+            Statement::AlterTable(name, change) => self.alter_table(name, change).await?,
+            Statement::DropTable { name, if_exists, purge } => {
+                self.drop_table(name, *if_exists, *purge).await?
+            }
+            Statement::CreateView(create) => self.create_view(create).await?,
+            Statement::AlterView(name, change) => self.alter_view(name, change).await?,
+            Statement::DropView { name, if_exists } => self.drop_view(name, *if_exists).await?,
+            Statement::CreateNamespace { name, if_not_exists, properties } => {
+                self.create_namespace(name, *if_not_exists, properties).await?
+            }
+            Statement::AlterNamespace(name, change) => self.alter_namespace(name, change).await?,
+            Statement::DropNamespace { name, if_exists, cascade } => {
+                self.drop_namespace(name, *if_exists, *cascade).await?
+            }
+            Statement::Use(name) => self.use_namespace(name).await?,
+            Statement::Refresh(name) => drop(self.reference(name).await?),
+            Statement::Reset(key) => self.session.state().settings.reset(key.as_deref())?,
+        }
+        Ok(Rows::none())
+    }
+
+    /// Runs the binder. Nothing is stored until the analysis is [adopted](Self::adopt).
+    pub fn analyze<T>(&self, bind: impl FnOnce(&mut Names<'_>) -> Result<T>) -> Result<(T, Analysis)> {
+        let mut analysis = Analysis::default();
+        let bound = runtime::blocking(|| bind(&mut Names::new(self, &mut analysis)))?;
+        Ok((bound, analysis))
+    }
+
+    /// Binds a query, and lets the views that it uses adopt their schemas.
+    pub async fn query(&self, query: &Query) -> Result<Relation> {
+        let (relation, analysis) = self.analyze(|names| bind_query(query, &self.context, names))?;
+        self.adopt(&analysis).await;
+        Ok(relation)
+    }
+
+    pub async fn plan(&self, relation: Relation) -> Result<Arc<dyn ExecutionPlan>> {
+        let plan = self
+            .activity
+            .unless_cancelled(async { self.session.0.executor.plan(relation).await.classify() })
+            .await?;
+        self.activity.watch(&plan);
+        Ok(plan)
+    }
+
+    pub async fn stream(&self, relation: Relation) -> Result<Rows> {
+        let columns = relation.fields();
+        let batches =
+            execute_stream(self.plan(relation).await?, self.session.0.executor.task_context()).classify()?;
+        Rows::streamed(columns, batches, Arc::clone(&self.activity))
+    }
+
+    /// Commits changes that need no second try.
+    pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        self.activity.check()?;
+        committed(self.catalog().commit(changes).await.classify()?)
+    }
+
+    async fn explain(&self, statement: &Statement, analyze: bool) -> Result<Relation> {
+        let relation = match statement {
+            Statement::Query(query) => self.query(query).await?,
+            Statement::Insert(insert) if !analyze => self.rows_to_insert(insert).await?.1,
+            _ => {
+                return Err(
+                    Error::unsupported("explaining this kind of statement").with_hint("Explain its query.")
+                );
+            }
+        };
+        let plan = self.plan(relation).await?;
+        let shown = if analyze {
+            let batches =
+                execute_stream(Arc::clone(&plan), self.session.0.executor.task_context()).classify()?;
+            self.activity
+                .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
+                .await?;
+            DisplayableExecutionPlan::with_metrics(&*plan)
+        } else {
+            DisplayableExecutionPlan::new(&*plan)
+        };
+        text_rows(&["plan"], vec![vec![Some(shown.indent(false).to_string().trim_end().to_owned())]])
+    }
+
+    fn set(&self, key: Option<&str>, value: Option<&str>) -> Result<Relation> {
+        let settings = &mut self.session.state().settings;
+        if let (Some(key), Some(value)) = (key, value) {
+            settings.set(key, value)?;
+        }
+        let shown =
+            key.map_or_else(|| Ok(settings.all()), |key| settings.get(key).map(|setting| vec![setting]))?;
+        text_rows(
+            &["key", "value"],
+            shown.into_iter().map(|(key, value)| vec![Some(key.into()), Some(value.into())]).collect(),
+        )
+    }
+}
+
+/// An answer whose columns are all strings.
+pub(crate) fn text_rows(columns: &[&str], rows: Vec<Vec<Option<String>>>) -> Result<Relation> {
+    let fields = columns.iter().map(|name| Field::new(*name, SqlType::String, true)).collect();
+    Relation::from_rows(
+        fields,
+        rows.into_iter().map(|row| row.into_iter().map(ScalarValue::Utf8View).collect()).collect(),
+    )
+}
+
+/// An answer with these columns.
+pub(crate) fn typed_rows(columns: &[(&str, SqlType)], rows: Vec<Vec<ScalarValue>>) -> Result<Relation> {
+    Relation::from_rows(columns.iter().map(|(name, ty)| Field::new(*name, ty.clone(), true)).collect(), rows)
+}
+
+pub(crate) fn text(value: impl Into<String>) -> ScalarValue {
+    ScalarValue::Utf8View(Some(value.into()))
+}

@@ -1,0 +1,145 @@
+//! A connection to a warehouse.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use datafusion::execution::runtime_env::RuntimeEnv;
+use nunatak_catalog::{Catalog, DEFAULT_NAMESPACE, SqlCatalog, SqlCatalogOptions};
+use nunatak_dialect::names::dotted;
+use nunatak_dialect::{Error, ErrorClass, Executor, Result, parse_path, parse_statement};
+
+use crate::activity::{Activity, CancelOnDrop, Progress};
+use crate::errors::Classify;
+use crate::options::Options;
+use crate::rows::Rows;
+use crate::run::Run;
+use crate::runtime;
+use crate::settings::Settings;
+use crate::tables::Table;
+use crate::views::TemporaryView;
+
+/// Runs SQL on a warehouse. Clones share their settings, their namespace and their temporary views.
+#[derive(Clone)]
+pub struct Session(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub catalog: Arc<dyn Catalog>,
+    pub catalog_aliases: Vec<String>,
+    pub executor: Executor,
+    state: Mutex<State>,
+    /// The statements that may still be running, oldest first.
+    activities: Mutex<Vec<Weak<Activity>>>,
+}
+
+/// What statements change in a session. Each statement works on a copy taken when it starts.
+#[derive(Clone)]
+pub(crate) struct State {
+    pub settings: Settings,
+    pub namespace: Vec<String>,
+    pub temporary_views: Vec<Arc<TemporaryView>>,
+}
+
+impl Session {
+    /// Opens the warehouse in this folder. Nothing is created until the first write.
+    pub async fn open(warehouse: impl AsRef<std::path::Path>) -> Result<Self> {
+        Self::open_with(Options::new(warehouse)).await
+    }
+
+    /// Opens a warehouse with a catalog of another name or in another place.
+    pub async fn open_with(options: Options) -> Result<Self> {
+        let Some(warehouse) = options.warehouse.to_str() else {
+            let message = format!("The warehouse's path, {}, is not UTF-8.", options.warehouse.display());
+            return Err(Error::new(ErrorClass::INVALID_NAME, message)
+                .with_hint("Iceberg stores paths as text: rename the folder."));
+        };
+        let mut catalog = SqlCatalogOptions::new(warehouse);
+        (catalog.uri, catalog.name) = (options.catalog, options.catalog_name);
+        let catalog = runtime::run(async { SqlCatalog::open(catalog).await.classify() }).await?;
+        let state = State {
+            settings: Settings::default(),
+            namespace: vec![DEFAULT_NAMESPACE.into()],
+            temporary_views: Vec::new(),
+        };
+        Ok(Self(Arc::new(Shared {
+            catalog: Arc::new(catalog),
+            catalog_aliases: options.catalog_aliases,
+            executor: Executor::new(Arc::new(RuntimeEnv::default())),
+            state: Mutex::new(state),
+            activities: Mutex::default(),
+        })))
+    }
+
+    /// Runs one statement. A query's rows are computed as they are read; any other statement is complete on return.
+    ///
+    /// Dropping the future cancels the statement, as [`cancel`](Self::cancel) does.
+    pub async fn sql(&self, statement: &str) -> Result<Rows> {
+        let text = statement.to_owned();
+        let (mut rows, guard) =
+            self.start(|mut run| async move { run.answer(parse_statement(&text)?).await }).await?;
+        rows.guard = Some(guard);
+        Ok(rows)
+    }
+
+    /// Loads a table by its name in SQL, such as `shop.orders`.
+    pub async fn table(&self, name: &str) -> Result<Table> {
+        let name = name.to_owned();
+        let (loaded, _) =
+            self.start(|run| async move { run.table(&parse_path(&name)?, "Session::table").await }).await?;
+        Ok(Table::new(self.clone(), loaded, Vec::new()))
+    }
+
+    /// Makes this session's running statements end with `QUERY_CANCELLED`, having changed nothing.
+    ///
+    /// A statement that has begun to commit finishes instead, and reports its true outcome.
+    pub fn cancel(&self) {
+        self.activities().iter().filter_map(Weak::upgrade).for_each(|activity| activity.cancel());
+    }
+
+    /// How far the latest running statement has come.
+    pub fn progress(&self) -> Progress {
+        let latest = self.activities().iter().rev().find_map(Weak::upgrade);
+        latest.map(|activity| activity.progress()).unwrap_or_default()
+    }
+
+    /// The current namespace, as SQL.
+    pub fn namespace(&self) -> String {
+        dotted(&self.state().namespace)
+    }
+
+    /// Names for an editor to offer: namespaces, tables, views, functions, and the columns of these tables or views.
+    pub async fn completions(&self, tables: &[String]) -> Vec<String> {
+        let tables = tables.to_vec();
+        self.start(|run| async move { Ok(run.completions(&tables).await) })
+            .await
+            .map(|(names, _)| names)
+            .unwrap_or_default()
+    }
+
+    pub(crate) async fn start<T, F>(&self, work: impl FnOnce(Run) -> F) -> Result<(T, CancelOnDrop)>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let activity = Arc::new(Activity::default());
+        {
+            let mut activities = self.activities();
+            activities.retain(|activity| activity.strong_count() > 0);
+            activities.push(Arc::downgrade(&activity));
+        }
+        let guard = CancelOnDrop(Arc::clone(&activity));
+        Ok((runtime::run(work(Run::new(self.clone(), activity)?)).await?, guard))
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn activities(&self) -> MutexGuard<'_, Vec<Weak<Activity>>> {
+        self.0.activities.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Session").field("catalog", &self.0.catalog.name()).finish_non_exhaustive()
+    }
+}

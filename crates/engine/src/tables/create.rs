@@ -1,0 +1,113 @@
+//! `CREATE TABLE`.
+
+use iceberg::spec::FormatVersion;
+use nunatak_catalog::{Object, ObjectKind, Properties};
+use nunatak_dialect::ast::{CreateMode, CreateTable};
+use nunatak_dialect::{Error, ErrorClass, Field, Relation, Result, cast};
+use nunatak_schema::{NewColumn, Notice, new_table_schema};
+use nunatak_table::NewTable;
+
+use super::defaults::defined_column;
+use super::properties::{FORMAT_VERSION, format_version};
+use crate::errors::Classify;
+use crate::lookup::{already_exists, sql_name, wrong_kind};
+use crate::namespaces::unless_taken;
+use crate::rows::Rows;
+use crate::run::Run;
+use crate::types::{new_column, require_distinct_names, sql_fields};
+
+impl Run {
+    pub async fn create_table(&mut self, create: &CreateTable) -> Result<Rows> {
+        if let Some(first) = create.partitioned_by.first() {
+            return Err(Error::unsupported("PARTITIONED BY").at(first.place));
+        }
+        let ident = self.new_ident(&create.name).await?;
+        let replaced = match (self.find_entry(&ident).await?, create.mode) {
+            (None, _) => None,
+            (Some(_), CreateMode::IfNotExists) => return Ok(Rows::none()),
+            (Some(entry), CreateMode::New) => return Err(already_exists(&entry).at(create.name.place)),
+            (Some(entry), CreateMode::OrReplace) => {
+                Some(self.find(&entry.ident, true).await?.and_then(Object::into_table).ok_or_else(|| {
+                    wrong_kind(
+                        ErrorClass::EXPECT_TABLE_NOT_VIEW,
+                        &sql_name(&entry.ident),
+                        ObjectKind::View,
+                        "CREATE OR REPLACE TABLE",
+                    )
+                })?)
+            }
+        };
+        let properties: Properties = create.properties.iter().cloned().collect();
+        let version = properties.get(FORMAT_VERSION).map(|text| format_version(text)).transpose()?;
+        let version = version
+            .or(replaced.as_ref().map(|table| table.metadata().format_version()))
+            .unwrap_or(FormatVersion::V3);
+        let (columns, rows) = self.new_columns(create).await?;
+        let schema =
+            new_table_schema(&columns, version).classify().map_err(|error| error.at(create.name.place))?;
+        self.notices.extend(Notice::for_new_table(&schema).iter().map(ToString::to_string));
+
+        let table = match &replaced {
+            Some(old) => NewTable::replace(old, schema, properties),
+            None => NewTable::create(self.catalog(), ident, schema, properties),
+        };
+        let table = table.classify()?;
+        let written = match rows {
+            Some(rows) => {
+                let stored = sql_fields(table.metadata().current_schema())?.into_iter().zip(rows.values());
+                let stored = stored
+                    .map(|(field, value)| (field.clone(), cast::convert(&self.context, value, &field.ty)))
+                    .collect();
+                Some(self.write(table.metadata(), rows.select(stored)?).await?)
+            }
+            None => None,
+        };
+        let answer =
+            written.as_ref().map_or_else(Rows::none, |written| Rows::written(written.record_count()));
+        self.activity.check()?;
+        unless_taken(
+            table.commit(self.catalog(), written).await.classify().map(drop),
+            create.mode == CreateMode::IfNotExists,
+        )?;
+        Ok(answer)
+    }
+
+    /// The columns, and the first rows if the statement has a query.
+    async fn new_columns(&self, create: &CreateTable) -> Result<(Vec<NewColumn>, Option<Relation>)> {
+        let case_sensitive = self.context.case_sensitive;
+        match (&create.columns[..], &create.query) {
+            ([], None) => Err(Error::new(ErrorClass::PARSE_SYNTAX_ERROR, "A table needs columns.")
+                .with_hint("List them in parentheses after its name, or add AS SELECT ….")
+                .at(create.name.place)),
+            ([first, ..], Some(_)) => Err(Error::new(
+                ErrorClass::PARSE_SYNTAX_ERROR,
+                "CREATE TABLE … AS SELECT takes its columns from the query.",
+            )
+            .with_hint("Leave the list out, or create the table and then INSERT into it.")
+            .at(first.path.place)),
+            (definitions, None) => {
+                let fields: Vec<_> = definitions.iter().map(|definition| definition.field.clone()).collect();
+                require_distinct_names(&fields, case_sensitive, false)
+                    .map_err(|error| error.at(create.name.place))?;
+                Ok((
+                    definitions
+                        .iter()
+                        .map(|definition| defined_column(definition, &self.context))
+                        .collect::<Result<_>>()?,
+                    None,
+                ))
+            }
+            (_, Some(query)) => {
+                let rows = self.query(query).await?;
+                // As in Spark, a query makes no column NOT NULL.
+                let optional = |field: Field| {
+                    Field::new(field.name, field.ty.as_nullable(), true).with_comment(field.comment)
+                };
+                let fields: Vec<_> = rows.fields().into_iter().map(optional).collect();
+                let columns = require_distinct_names(&fields, case_sensitive, true)
+                    .and_then(|()| fields.iter().map(|field| new_column(field, &|_, _| Ok(None))).collect());
+                Ok((columns.map_err(|error| error.at(query.place))?, Some(rows)))
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Commits a schema change. `ALTER TABLE` and the library's builder both end here.
+
+use std::sync::{Mutex, PoisonError};
+
+use iceberg::spec::Schema;
+use nunatak_catalog::{Object, Table};
+use nunatak_dialect::names::suggestion;
+use nunatak_dialect::{Error, ErrorClass, Result};
+use nunatak_schema::{ErrorKind, Evolved, SchemaChange, UpdateSchema};
+use nunatak_table::{TableChange, commit_table};
+
+use crate::errors::{Cause, Classify, Refusal};
+use crate::lookup::sql_name;
+use crate::run::Run;
+
+impl Run {
+    /// Commits changes that were written against `original` on top of `current`, or of whatever wins a race.
+    ///
+    /// `changes` is given the schema that they are about to be applied to.
+    pub async fn evolve(
+        &mut self,
+        original: &Table,
+        current: &Table,
+        changes: impl Fn(&Schema) -> Result<UpdateSchema> + Sync,
+    ) -> Result<Table> {
+        let notices = Mutex::new(Vec::new());
+        let (run, changes, latest_notices) = (&*self, &changes, &notices);
+        let attempt = |current: Table| async move {
+            let update = changes(current.metadata().current_schema())?;
+            let evolved = run.apply(&update, original, &current).await?;
+            *latest_notices.lock().unwrap_or_else(PoisonError::into_inner) =
+                evolved.notices().iter().map(ToString::to_string).collect();
+            run.activity.check()?;
+            Ok::<_, Refusal>(TableChange::new(evolved.updates().to_vec(), evolved.requirements().to_vec()))
+        };
+        let table = commit_table(self.catalog(), current, attempt).await.classify()?;
+        self.notices.extend(notices.into_inner().unwrap_or_else(PoisonError::into_inner));
+        Ok(table)
+    }
+
+    async fn apply(&self, update: &UpdateSchema, original: &Table, current: &Table) -> Result<Evolved> {
+        let (before, now) = (original.metadata(), current.metadata());
+        let same_schema = before.current_schema() == now.current_schema()
+            && before.last_column_id() == now.last_column_id();
+        let evolved = if same_schema { update.apply(now) } else { update.rebase(before, now) };
+        let evolved = evolved.map_err(|cause| explain(&cause, original))?;
+        // Checked on each attempt, so that the rows of a commit that won the race are checked too.
+        if update.changes().iter().any(|change| matches!(change, SchemaChange::RequireVerified(_))) {
+            self.require_no_nulls(current, evolved.schema()).await?;
+        }
+        Ok(evolved)
+    }
+
+    /// The present version of a table that was loaded earlier.
+    pub async fn reload(&self, table: &Table) -> Result<Table> {
+        let found = self.find(table.ident(), true).await?.and_then(Object::into_table);
+        found.filter(|found| found.metadata().uuid() == table.metadata().uuid()).ok_or_else(|| {
+            let message =
+                format!("The table {} was dropped or renamed since it was loaded.", sql_name(table.ident()));
+            Error::new(ErrorClass::COMMIT_CONFLICT, message)
+                .with_hint("Nothing was changed. Load the table again.")
+        })
+    }
+}
+
+/// The schema layer's error, with the way out spelled in SQL.
+fn explain(cause: &nunatak_schema::Error, table: &Table) -> Error {
+    let name = sql_name(table.ident());
+    let hint = match (cause.kind(), cause.column()) {
+        (ErrorKind::NeedsFormatV3, _) => Some(upgrade_hint(&name)),
+        (ErrorKind::RequiredWithoutDefault, _) => {
+            Some("Give the column a DEFAULT for the old rows, or leave NOT NULL out.".into())
+        }
+        (ErrorKind::ColumnNotFound, Some(column)) => {
+            let mut known: Vec<_> = table.metadata().current_schema().field_id_to_name_map().iter().collect();
+            known.sort();
+            suggestion(
+                &column.dotted(),
+                "columns",
+                &known.into_iter().map(|(_, name)| name.as_str()).collect::<Vec<_>>(),
+            )
+        }
+        _ => None,
+    };
+    cause.classified().with_optional_hint(hint).within(format!("Table {name}"))
+}
+
+fn upgrade_hint(table: &str) -> String {
+    format!("Upgrade the table first: ALTER TABLE {table} SET TBLPROPERTIES ('format-version' = '3').")
+}

@@ -1,0 +1,97 @@
+//! The arguments. Their comments are the text of `--help`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use nunatak::Options;
+
+const EXAMPLES: &str = "\
+Examples:
+  nunatak sql                                 Start the shell
+  nunatak sql -f migration.sql                Run a script
+  nunatak sql --format csv -c 'SELECT * FROM shop.orders' > orders.csv
+
+Exit status: 0 for success, 1 when a statement failed, 2 for a wrong call or a catalog
+that can't be opened, 130 after Ctrl-C, 141 when the reader of the output went away.";
+
+/// Spark SQL on Apache Iceberg, where a schema change never surprises a reader
+#[derive(Debug, Parser)]
+#[command(name = "nunatak", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub lake: Lake,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run statements from -c, -f or standard input; on a terminal, start a shell
+    #[command(after_help = EXAMPLES)]
+    Sql(Sql),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell that will load the script
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Warehouse and catalog", next_display_order = 100)]
+pub struct Lake {
+    /// Where tables are kept; made on first write
+    #[arg(long, global = true, env = "NUNATAK_WAREHOUSE", value_name = "DIR", default_value = "./warehouse")]
+    #[arg(value_hint = ValueHint::DirPath)]
+    pub warehouse: PathBuf,
+    /// The catalog, such as sqlite:lake.db [default: catalog.db in the warehouse]
+    // The address may hold a password, which the help must not show.
+    #[arg(long, global = true, env = "NUNATAK_CATALOG", value_name = "URI", hide_env_values = true)]
+    catalog: Option<String>,
+    /// The catalog's name, in SQL and in its own tables [default: nunatak]
+    #[arg(long, global = true, env = "NUNATAK_CATALOG_NAME", value_name = "NAME")]
+    catalog_name: Option<String>,
+    /// A name by which other engines' views call this catalog; repeat it, or use commas
+    #[arg(long, global = true, env = "NUNATAK_CATALOG_ALIASES", value_name = "NAME", value_delimiter = ',')]
+    catalog_alias: Vec<String>,
+}
+
+impl Lake {
+    /// The library's options. An empty value, as from `NUNATAK_CATALOG=`, counts as none.
+    pub fn options(&self) -> Options {
+        let mut options = Options::new(&self.warehouse);
+        if let Some(uri) = self.catalog.as_deref().filter(|uri| !uri.is_empty()) {
+            options = options.catalog(uri);
+        }
+        if let Some(name) = self.catalog_name.as_deref().filter(|name| !name.is_empty()) {
+            options = options.catalog_name(name);
+        }
+        let aliases = self.catalog_alias.iter().map(|alias| alias.trim()).filter(|alias| !alias.is_empty());
+        aliases.fold(options, |options, alias| options.catalog_alias(alias))
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Sql {
+    /// Run these statements
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true, conflicts_with = "file")]
+    pub command: Option<String>,
+    /// Run the statements in this file, or in standard input for -
+    #[arg(short, long, value_hint = ValueHint::FilePath)]
+    pub file: Option<PathBuf>,
+    /// How to print results
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+    /// Go on after a statement fails
+    #[arg(long)]
+    pub keep_going: bool,
+    /// In CSV, put no ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub csv_verbatim: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+}

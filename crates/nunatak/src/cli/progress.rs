@@ -1,0 +1,85 @@
+//! A line on standard error that shows how far a slow statement is.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use nunatak::Session;
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
+
+use super::terminal::{self, Stream};
+
+const QUIET_FOR: Duration = Duration::from_millis(500);
+const REDRAW_AFTER: Duration = Duration::from_millis(100);
+const BAR_WIDTH: u128 = 20;
+
+/// Draws from half a second after its start until it is cleared or dropped.
+pub struct ProgressLine {
+    /// Taken when the line is cleared. The lock keeps a late redraw from following that.
+    bar: Arc<Mutex<Option<ProgressBar>>>,
+    painter: Option<JoinHandle<()>>,
+}
+
+impl ProgressLine {
+    pub fn start(runtime: &Runtime, session: &Session) -> Self {
+        if !Stream::stderr().is_terminal {
+            return Self { bar: Arc::default(), painter: None };
+        }
+        let style = ProgressStyle::with_template("{spinner} {wide_msg}");
+        let bar =
+            ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let bar = Arc::new(Mutex::new(Some(bar)));
+        let painter = runtime.spawn(paint(Arc::clone(&bar), session.clone()));
+        Self { bar, painter: Some(painter) }
+    }
+
+    /// Removes the line for good.
+    pub fn clear(&self) {
+        if let Some(painter) = &self.painter {
+            painter.abort();
+        }
+        if let Some(bar) = self.bar.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+async fn paint(bar: Arc<Mutex<Option<ProgressBar>>>, session: Session) {
+    let started = Instant::now();
+    tokio::time::sleep(QUIET_FOR).await;
+    loop {
+        match &*bar.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(bar) => {
+                bar.set_message(describe(&session, started.elapsed()));
+                bar.tick();
+            }
+            None => return,
+        }
+        tokio::time::sleep(REDRAW_AFTER).await;
+    }
+}
+
+fn describe(session: &Session, elapsed: Duration) -> String {
+    let progress = session.progress();
+    let mut parts = vec![format!("{:.1} s", elapsed.as_secs_f64())];
+    if let Some(total) = progress.rows_to_read.filter(|total| *total > 0) {
+        let share =
+            |whole: u128| (u128::from(progress.rows_read.min(total)) * whole / u128::from(total)) as usize;
+        let (done, left) = (share(BAR_WIDTH), BAR_WIDTH as usize - share(BAR_WIDTH));
+        parts.push(format!("{}{} {}%", "█".repeat(done), "░".repeat(left), share(100)));
+    }
+    if progress.rows_read > 0 {
+        parts.push(format!("{} read", terminal::count(progress.rows_read, "row")));
+    }
+    if progress.rows_written > 0 {
+        parts.push(format!("{} written", HumanCount(progress.rows_written)));
+    }
+    parts.join(" · ")
+}

@@ -1,9 +1,10 @@
 //! A line on standard error that shows how far a slow statement is.
 
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 use nunatak::Session;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
@@ -13,6 +14,7 @@ use super::terminal::{self, Stream};
 const QUIET_FOR: Duration = Duration::from_millis(500);
 const REDRAW_AFTER: Duration = Duration::from_millis(100);
 const BAR_WIDTH: u128 = 20;
+const ECHO_MARGIN: u16 = 8;
 
 /// Draws from half a second after its start until it is cleared or dropped.
 pub struct ProgressLine {
@@ -23,12 +25,12 @@ pub struct ProgressLine {
 
 impl ProgressLine {
     pub fn start(runtime: &Runtime, session: &Session) -> Self {
-        if !Stream::stderr().is_terminal {
+        if !Stream::stderr().takes_escapes {
             return Self { bar: Arc::default(), painter: None };
         }
         let style = ProgressStyle::with_template("{spinner} {wide_msg}");
-        let bar =
-            ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(StderrLine)))
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         let bar = Arc::new(Mutex::new(Some(bar)));
         let painter = runtime.spawn(paint(Arc::clone(&bar), session.clone()));
         Self { bar, painter: Some(painter) }
@@ -82,4 +84,49 @@ fn describe(session: &Session, elapsed: Duration) -> String {
         parts.push(format!("{} written", HumanCount(progress.rows_written)));
     }
     parts.join(" · ")
+}
+
+/// One line of standard error, less a margin.
+///
+/// indicatif pads its line to the full width, so the `^C` that the terminal echoes would wrap and strand it.
+#[derive(Debug)]
+struct StderrLine;
+
+impl TermLike for StderrLine {
+    fn width(&self) -> u16 {
+        let columns = terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0);
+        columns.saturating_sub(ECHO_MARGIN).max(1)
+    }
+
+    fn move_cursor_up(&self, _: usize) -> io::Result<()> {
+        self.write_str("\r")
+    }
+
+    fn move_cursor_down(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn move_cursor_right(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn move_cursor_left(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn write_line(&self, text: &str) -> io::Result<()> {
+        self.write_str(text)
+    }
+
+    fn write_str(&self, text: &str) -> io::Result<()> {
+        io::stderr().write_all(text.as_bytes())
+    }
+
+    fn clear_line(&self) -> io::Result<()> {
+        self.write_str("\r\x1b[K")
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        Ok(())
+    }
 }

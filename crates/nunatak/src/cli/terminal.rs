@@ -21,6 +21,8 @@ pub enum Style {
 #[derive(Debug, Clone, Copy)]
 pub struct Stream {
     pub is_terminal: bool,
+    /// Whether it understands escape sequences.
+    pub takes_escapes: bool,
     colour: bool,
 }
 
@@ -34,10 +36,9 @@ impl Stream {
     }
 
     fn new(is_terminal: bool) -> Self {
-        let colour = is_terminal
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self { is_terminal, colour }
+        let takes_escapes = is_terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let colour = takes_escapes && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        Self { is_terminal, takes_escapes, colour }
     }
 
     pub fn paint(self, style: Style, text: &str) -> Cow<'_, str> {

@@ -44,7 +44,7 @@ pub fn candidates(
             let columns = matching(known.iter().filter(|name| !others.contains(name)).cloned(), last);
             return (before.len() - last.len(), columns);
         }
-    } else if !typed.is_empty() {
+    } else if !typed.is_empty() && (found.is_empty() || !names_a_table(&before[..start])) {
         let lower = typed.chars().all(|c| !c.is_uppercase());
         let keywords =
             KEYWORDS.split(' ').map(|word| if lower { word.to_lowercase() } else { word.to_owned() });
@@ -54,6 +54,11 @@ pub fn candidates(
         found.sort_by_key(|name| name.to_lowercase());
     }
     (start, found)
+}
+
+/// Whether a table's name comes after this text, so that keywords would only be in the way.
+fn names_a_table(before: &str) -> bool {
+    words(before).last().is_some_and(|word| is_one_of(word, "FROM JOIN INTO TABLE VIEW"))
 }
 
 /// The names that start with what was typed, whatever the case and the quoting.

@@ -16,6 +16,8 @@ pub(crate) const MAX_PLAN_NODES: usize = 20_000;
 pub(crate) const MAX_PLAN_DEPTH: usize = 1_500;
 /// The most nodes in an expression, once aliases and operands that are used twice are written out.
 pub(crate) const MAX_EXPRESSION_NODES: usize = 200_000;
+/// The most steps of a recursive query, as in Spark.
+pub(crate) const MAX_RECURSION_LEVELS: i32 = 100;
 /// The most sets that `ROLLUP`, `CUBE` and `GROUPING SETS` may spell.
 pub(crate) const MAX_GROUPING_SETS: usize = 4_096;
 

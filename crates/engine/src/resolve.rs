@@ -17,7 +17,7 @@ use crate::inspect::is_information_schema;
 use crate::lookup::sql_name;
 use crate::run::Run;
 use crate::runtime::wait;
-use crate::types::sql_fields;
+use crate::types::{require_distinct_names, sql_fields};
 use crate::views::{Definition, TemporaryView, rebind};
 
 /// How many views may be stacked on each other, as in Spark.
@@ -38,6 +38,18 @@ pub(crate) struct Analysis {
     stack: Vec<String>,
     /// Whether the error that is on its way up names a view already.
     blamed: bool,
+}
+
+impl Analysis {
+    /// As in Spark, columns that a view can't store are reported after all else.
+    pub fn check_adoptions(&self) -> Result<()> {
+        self.adoptions.iter().try_for_each(|(view, adopted)| {
+            require_distinct_names(&adopted.columns, adopted.case_sensitive, false).map_err(|error| {
+                let name = sql_name(view.ident());
+                error.within(format!("The view {name} is broken")).with_hint(format!("Give one an alias with ALTER VIEW {name} AS …."))
+            })
+        })
+    }
 }
 
 /// The names in reach of one query: a statement's, or a view's.

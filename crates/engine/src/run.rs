@@ -83,6 +83,7 @@ impl Run {
     pub fn analyze<T>(&self, bind: impl FnOnce(&mut Names<'_>) -> Result<T>) -> Result<(T, Analysis)> {
         let mut analysis = Analysis::default();
         let bound = runtime::blocking(|| bind(&mut Names::new(self, &mut analysis)))?;
+        analysis.check_adoptions()?;
         Ok((bound, analysis))
     }
 

@@ -6,12 +6,20 @@ use crate::error::Place;
 /// A query. Other layers only pass it back to the binder.
 #[derive(Debug, Clone)]
 pub struct Query {
-    pub(crate) with: Vec<(Alias, Query)>,
+    pub(crate) with: Vec<CommonTable>,
     pub(crate) body: QueryBody,
     pub(crate) order_by: Vec<SortKey>,
     pub(crate) limit: Option<Expr>,
     pub(crate) offset: Option<Expr>,
     pub place: Place,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct CommonTable {
+    pub alias: Alias,
+    pub query: Query,
+    /// Whether it may read itself.
+    pub recursive: bool,
 }
 
 #[derive(Debug, Clone)]

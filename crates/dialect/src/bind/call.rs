@@ -19,8 +19,7 @@ use crate::plan;
 use crate::typed::Typed;
 use crate::types::{Field, SqlType};
 
-const TAKE_IGNORE_NULLS: [&str; 8] =
-    ["first", "first_value", "last", "last_value", "any_value", "lag", "lead", "nth_value"];
+const TAKE_IGNORE_NULLS: [&str; 11] = ["collect_list", "array_agg", "collect_set", "first", "first_value", "last", "last_value", "any_value", "lag", "lead", "nth_value"];
 /// Functions whose value depends on when they are called. `unix_timestamp` is one only without arguments.
 const READ_THE_CLOCK: [&str; 8] = [
     "current_date",

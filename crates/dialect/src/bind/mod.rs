@@ -8,6 +8,7 @@ mod generate;
 mod group;
 mod join;
 mod naming;
+mod recursive;
 mod scope;
 mod select;
 mod select_list;
@@ -21,7 +22,7 @@ use std::collections::{HashMap, HashSet};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 
-use crate::ast::{self, Query, QueryBody, TimeTravel};
+use crate::ast::{self, CommonTable, Query, QueryBody, TimeTravel};
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Place, Result};
 use crate::limits::with_stack;
@@ -164,7 +165,7 @@ impl<'a> Binder<'a> {
 
     fn define_common_tables(&mut self, query: &Query, outer: Option<&Scope<'_>>) -> Result<()> {
         let first = self.common_tables.len();
-        for (alias, definition) in &query.with {
+        for CommonTable { alias, query: definition, recursive } in &query.with {
             let name = &alias.name;
             if self.common_tables[first..].iter().any(|(defined, _)| self.same(defined, &name.text)) {
                 let message = format!("WITH defines {} twice.", quoted(&name.text));
@@ -172,8 +173,14 @@ impl<'a> Binder<'a> {
                     .with_hint("Rename one.")
                     .at(name.place));
             }
-            let relation = self.query(definition, outer)?;
-            self.common_tables.push((name.text.clone(), from::aliased(relation, alias)?));
+            let in_reach = self.common_tables.len();
+            let repeated = if *recursive { self.recursive_table(alias, definition, outer)? } else { None };
+            self.common_tables.truncate(in_reach);
+            let relation = match repeated {
+                Some(relation) => relation,
+                None => from::aliased(self.query(definition, outer)?, alias)?,
+            };
+            self.common_tables.push((name.text.clone(), relation));
         }
         Ok(())
     }

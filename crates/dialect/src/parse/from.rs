@@ -84,12 +84,16 @@ impl Parser<'_> {
     pub(super) fn source(&mut self) -> Result<Source> {
         let lateral = self.eat("LATERAL");
         let place = self.peek().place;
+        let mut values_name = None;
         let kind = if self.at_query_in_parens() {
             SourceKind::Query(Box::new(self.in_parens(Self::query)?))
         } else if self.at("(") {
             SourceKind::Joined(Box::new(self.nested(|parser| parser.in_parens(Self::sources))?))
         } else if self.eat("VALUES") {
-            let body = QueryBody::Values(self.rows()?, None);
+            let body = QueryBody::Values(self.rows()?, self.table_alias()?);
+            if let QueryBody::Values(_, Some(alias)) = &body {
+                values_name = Some(Alias { name: alias.name.clone(), columns: Vec::new() });
+            }
             SourceKind::Query(Box::new(Query {
                 with: Vec::new(),
                 body,
@@ -105,7 +109,7 @@ impl Parser<'_> {
             SourceKind::Table(self.path()?, self.time_travel()?)
         };
         let place = self.since(place);
-        let alias = self.table_alias()?;
+        let alias = if values_name.is_some() { values_name } else { self.table_alias()? };
         self.refuse(&["TABLESAMPLE", "PIVOT", "UNPIVOT"])?;
         Ok(Source { kind, lateral, alias, place })
     }

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::ast::{
-    Alias, Expr, ExprKind, GroupBy, Ident, Joined, Query, QueryBody, Select, SelectItem, SetOperation,
+    Alias, CommonTable, Expr, ExprKind, GroupBy, Ident, Joined, Query, QueryBody, Select, SelectItem, SetOperation,
     SetOperator, Star,
 };
 use crate::error::Result;
@@ -80,14 +80,17 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn with_clause(&mut self) -> Result<Vec<(Alias, Query)>> {
-        self.refuse(&["WITH RECURSIVE"])?;
+    pub(super) fn with_clause(&mut self) -> Result<Vec<CommonTable>> {
+        if !self.eat("WITH") {
+            return Ok(Vec::new());
+        }
+        let recursive = !self.at("RECURSIVE AS") && self.eat("RECURSIVE");
         let definition = |parser: &mut Self| {
             let alias = parser.alias_and_columns()?;
             parser.eat("AS");
-            Ok((alias, parser.in_parens(Self::query)?))
+            Ok(CommonTable { alias, query: parser.in_parens(Self::query)?, recursive })
         };
-        Ok(self.after("WITH", |parser| parser.list(definition))?.unwrap_or_default())
+        self.list(definition)
     }
 
     pub(super) fn alias_and_columns(&mut self) -> Result<Alias> {

@@ -1,12 +1,16 @@
 //! `CREATE VIEW` and `ALTER VIEW`.
 
 use super::Parser;
-use crate::ast::{CreateView, Properties, SchemaMode, ViewChange, ViewQuery};
+use crate::ast::{CreateMode, CreateView, Properties, SchemaMode, ViewChange, ViewQuery};
 use crate::error::{Error, ErrorClass, Result};
 
 impl Parser<'_> {
     pub(super) fn create_view(&mut self, or_replace: bool, temporary: bool) -> Result<CreateView> {
         let mode = self.create_mode(or_replace, ErrorClass::CREATE_VIEW_WITH_IF_NOT_EXISTS_AND_REPLACE)?;
+        if temporary && mode == CreateMode::IfNotExists {
+            let error = Error::new(ErrorClass::INVALID_SQL_SYNTAX, "A temporary view takes no IF NOT EXISTS.");
+            return Err(error.with_hint("Use CREATE OR REPLACE TEMPORARY VIEW.").at(self.previous().place));
+        }
         let name = self.path()?;
         let column = |parser: &mut Self| Ok((parser.ident()?, parser.after("COMMENT", Self::string)?));
         let columns = if self.at("(") { self.in_parens(|parser| parser.list(column))? } else { Vec::new() };

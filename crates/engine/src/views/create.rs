@@ -92,16 +92,12 @@ impl Run {
             return Err(error.with_hint(format!("Name it {}.", quoted(name.last()))).at(name.place));
         }
         let existing = self.temporary_view(&name.parts);
-        match (&existing, create.mode) {
-            (Some(_), CreateMode::IfNotExists) => return Ok(()),
-            (Some(_), CreateMode::New) => {
+        if existing.is_some() && create.mode != CreateMode::OrReplace {
                 let error = Error::new(
                     ErrorClass::TEMP_TABLE_OR_VIEW_ALREADY_EXISTS,
                     format!("The temporary view {name} exists already."),
                 );
                 return Err(error.with_hint("Choose another name, or add OR REPLACE.").at(name.place));
-            }
-            _ => {}
         }
         let label = existing.map(|view| view.label()).unwrap_or_default();
         let draft = Draft {

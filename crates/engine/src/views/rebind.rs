@@ -7,7 +7,6 @@ use nunatak_dialect::{
 };
 
 use super::Definition;
-use crate::types::require_distinct_names;
 
 /// What a view gives when its query gives `output` today, and the definition to store if the view adopts that.
 pub(crate) fn rebind(
@@ -20,11 +19,6 @@ pub(crate) fn rebind(
     let outputs: Vec<(Field, Typed)> = output.fields().into_iter().zip(output.values()).collect();
     let columns = match mode {
         SchemaMode::Evolution => {
-            require_distinct_names(&output.fields(), context.case_sensitive, false).map_err(|error| {
-                error
-                    .within(format!("The view {name} is broken"))
-                    .with_hint(format!("Give one an alias with ALTER VIEW {name} AS …."))
-            })?;
             outputs.into_iter().map(|(field, value)| (without_default(field), value)).collect()
         }
         _ => {

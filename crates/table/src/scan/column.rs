@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, StructArray};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, StructArray};
+use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use iceberg::spec::{NestedField, PrimitiveType, Type};
 
@@ -51,6 +51,30 @@ impl Column {
         }))
     }
 
+    /// A primitive that the specification defines, outside any table's schema.
+    pub fn reserved(id: i32, name: &str, data_type: DataType) -> Result<Arc<Self>> {
+        let initial_default = ScalarValue::try_new_null(&data_type).map_err(failure::internal)?;
+        let name = name.to_owned();
+        Ok(Arc::new(Self { id, name, data_type, is_uuid: false, initial_default, children: Vec::new() }))
+    }
+
+    /// This struct with `field` as its only field. `None` if it isn't a struct that has one with that id.
+    fn around(&self, field: Arc<Self>) -> Option<Arc<Self>> {
+        let ScalarValue::Struct(default) = &self.initial_default else { return None };
+        let position = self.children.iter().position(|child| child.id == field.id)?;
+        let fields = Fields::from(vec![Field::new(&field.name, field.data_type.clone(), true)]);
+        let inner = narrowed(default.columns().get(position)?, &field)?;
+        let default = StructArray::try_new(fields.clone(), vec![inner], default.nulls().cloned()).ok()?;
+        Some(Arc::new(Self {
+            id: self.id,
+            name: self.name.clone(),
+            data_type: DataType::Struct(fields),
+            is_uuid: false,
+            initial_default: ScalarValue::Struct(Arc::new(default)),
+            children: vec![field],
+        }))
+    }
+
     /// Whether `test` holds for the id of this column or of any field inside it.
     pub fn any_id(&self, test: &impl Fn(i32) -> bool) -> bool {
         test(self.id) || self.children.iter().any(|child| child.any_id(test))
@@ -80,6 +104,15 @@ impl Column {
     }
 }
 
+/// Values of a column, without the struct fields that `narrow` leaves out.
+fn narrowed(values: &ArrayRef, narrow: &Column) -> Option<ArrayRef> {
+    let DataType::Struct(fields) = &narrow.data_type else { return Some(Arc::clone(values)) };
+    let values = values.as_struct_opt()?;
+    let inner = narrow.children.iter().map(|child| narrowed(values.column_by_name(&child.name)?, child));
+    let array = StructArray::try_new(fields.clone(), inner.collect::<Option<_>>()?, values.nulls().cloned());
+    Some(Arc::new(array.ok()?))
+}
+
 /// The schema of batches that hold these columns.
 pub(super) fn schema_of(columns: &[Arc<Column>]) -> SchemaRef {
     let fields = columns.iter().map(|column| Field::new(&column.name, column.data_type.clone(), true));
@@ -104,6 +137,31 @@ pub(super) struct FieldPath {
 impl FieldPath {
     pub fn top(column: &Arc<Column>) -> Self {
         Self { parents: Vec::new(), field: Arc::clone(column) }
+    }
+
+    /// Unlike the paths that filters use, this one may lead through lists and maps.
+    pub fn find(columns: &[Arc<Column>], id: i32) -> Option<Self> {
+        columns.iter().find_map(|column| {
+            if column.id == id {
+                return Some(Self::top(column));
+            }
+            let mut path = Self::find(&column.children, id)?;
+            path.parents.insert(0, Arc::clone(column));
+            Some(path)
+        })
+    }
+
+    /// The same path through structs that hold nothing else. `None` if it leads through a list or a map.
+    pub fn alone(&self) -> Option<Self> {
+        let mut alone = Self::top(&self.field);
+        for parent in self.parents.iter().rev() {
+            alone.parents.insert(0, parent.around(Arc::clone(alone.outermost()))?);
+        }
+        Some(alone)
+    }
+
+    pub fn outermost(&self) -> &Arc<Column> {
+        self.parents.first().unwrap_or(&self.field)
     }
 
     pub fn child(&self, position: usize) -> Option<Self> {

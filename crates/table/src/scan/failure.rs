@@ -5,6 +5,7 @@ use std::fmt::Display;
 use crate::{Error, ErrorKind};
 
 pub(super) const DATA_FILE: &str = "data file";
+pub(super) const DELETE_FILE: &str = "delete file";
 
 pub(super) fn unreadable(what: &str, location: &str, cause: object_store::Error) -> Error {
     match cause {

@@ -5,6 +5,7 @@
 //! | The columns wanted, as a tree of field ids | `column` |
 //! | Filters, as questions that statistics can answer | `prune` |
 //! | From a snapshot to the data files that may match | `manifests` |
+//! | The delete files that apply to each, and the rows that they remove | `deletes` |
 //! | The plan node, and how files are shared among cores | `source` |
 //! | One file: its read plan, row groups, pages and batches | `file` |
 //!
@@ -26,11 +27,13 @@
 //! # Metrics
 //!
 //! The node counts `manifests_read`, `manifests_pruned`, `files_read`, `files_pruned`, `row_groups_read`,
-//! `row_groups_pruned`, `page_rows_pruned` and `bytes_scanned`. What lies inside something pruned is not
-//! counted again, except that a pruned manifest's files are.
+//! `row_groups_pruned`, `page_rows_pruned`, `delete_files_read` (where each vector counts as one),
+//! `rows_deleted` and `bytes_scanned`. What lies inside something pruned is not counted again, except that a
+//! pruned manifest's files are.
 
 mod column;
 mod convert;
+mod deletes;
 mod failure;
 mod file;
 mod files;
@@ -38,9 +41,12 @@ mod manifests;
 mod metrics;
 mod prune;
 mod reader;
+mod row_metadata;
 mod source;
 mod statistics;
 
 pub use files::ParquetFiles;
 pub use manifests::NullEvidence;
+pub(crate) use manifests::{list_manifests, partition_value_type, read_manifest, widened};
 pub use reader::TableReader;
+pub(crate) use reader::deleted_positions;

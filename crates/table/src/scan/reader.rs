@@ -1,6 +1,6 @@
 //! An Iceberg table as a DataFusion table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,13 +11,14 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use iceberg::spec::{MappedField, NameMapping, Schema, SnapshotRef, TableMetadata};
 use nunatak_catalog::Storage;
+use roaring::RoaringTreemap;
 
 use super::column::{Column, project, schema_of};
 use super::file::Matching;
 use super::manifests::{NullEvidence, Snapshot};
 use super::metrics::ScanMetrics;
 use super::prune::Predicate;
-use super::source;
+use super::{row_metadata, source};
 use crate::{Error, ErrorKind, Result};
 
 const NAME_MAPPING: &str = "schema.name-mapping.default";
@@ -25,7 +26,8 @@ const NAME_MAPPING: &str = "schema.name-mapping.default";
 /// Reads one snapshot of an Iceberg table, by field id, under one schema.
 ///
 /// Its Arrow schema is [`arrow_schema`](crate::arrow_schema) of that schema. Nothing is read until a scan
-/// is planned, which is also when a snapshot with delete files, or ORC or Avro data, is refused.
+/// is planned, which is also when ORC and Avro files are refused. Position deletes, deletion vectors and
+/// equality deletes are applied, and a scan holds those that it has read in memory.
 ///
 /// Filters prune on a struct's fields when they reach them through a function named `struct_field`, whose
 /// arguments are the struct and the field's position from 0, and which gives null for a null struct. A
@@ -40,6 +42,10 @@ pub struct TableReader {
     arrow_schema: SchemaRef,
     matching: Arc<Matching>,
     pruning: bool,
+    /// The columns that `with_row_metadata` adds, which suit the schema whether or not they are in use.
+    row_metadata: Vec<Arc<Column>>,
+    has_row_metadata: bool,
+    only_files: Option<Arc<HashSet<String>>>,
 }
 
 impl TableReader {
@@ -56,6 +62,9 @@ impl TableReader {
             snapshot: metadata.current_snapshot().cloned(),
             schema,
             arrow_schema: schema_of(&columns),
+            row_metadata: row_metadata::columns(&columns)?,
+            has_row_metadata: false,
+            only_files: None,
             columns,
             matching: Arc::new(Matching::ById { name_mapping: name_mapping(&metadata)? }),
             metadata,
@@ -74,7 +83,51 @@ impl TableReader {
                 .with_hint("It may have expired. Choose one that the table still lists.")
         })?;
         let columns = columns_of(&schema)?;
-        Ok(Self { snapshot: Some(snapshot), schema, arrow_schema: schema_of(&columns), columns, ..self })
+        let (row_metadata, arrow_schema) = (row_metadata::columns(&columns)?, schema_of(&columns));
+        let had_row_metadata = self.has_row_metadata;
+        let snapshot = Some(snapshot);
+        let reader =
+            Self { snapshot, schema, arrow_schema, columns, row_metadata, has_row_metadata: false, ..self };
+        Ok(if had_row_metadata { reader.with_row_metadata() } else { reader })
+    }
+
+    /// Adds four columns after the table's own.
+    ///
+    /// | Column | Type | Holds |
+    /// |---|---|---|
+    /// | `_file` | `Utf8View` | The data file's location, as its manifest has it |
+    /// | `_pos` | `Int64` | The row's position in that file, from 0 |
+    /// | `_row_id` | `Int64` | The row's id, stored or inherited |
+    /// | `_last_updated_sequence_number` | `Int64` | That of the commit that last changed the row |
+    ///
+    /// The last two are null below format 3, and so is the id in a snapshot from before an upgrade to it.
+    /// Find the columns by position: a name that the table uses gets `_` appended until it is unique.
+    #[must_use]
+    pub fn with_row_metadata(mut self) -> Self {
+        if !self.has_row_metadata {
+            self.columns.extend_from_slice(&self.row_metadata);
+        }
+        Self { arrow_schema: schema_of(&self.columns), has_row_metadata: true, ..self }
+    }
+
+    /// Reads only the snapshot's data files that are at these locations, as `_file` spells them.
+    #[must_use]
+    pub fn only_files(self, locations: HashSet<String>) -> Self {
+        Self { only_files: Some(Arc::new(locations)), ..self }
+    }
+
+    /// The locations of the data files that may hold a row that passes all the filters.
+    ///
+    /// Only manifests are read. With pruning off, every file may.
+    ///
+    /// # Errors
+    ///
+    /// If a scan of the snapshot would be refused or fail to plan.
+    pub async fn may_match(&self, session: &dyn Session, filters: &[Expr]) -> Result<HashSet<String>> {
+        let predicate =
+            Predicate::from_filters(session, if self.pruning { filters } else { &[] }, &self.columns);
+        let files = self.snapshot().files(&[], &predicate, &ScanMetrics::new()).await?;
+        Ok(files.iter().map(|file| file.handle.location.clone()).collect())
     }
 
     /// With `false`, every row of every file is read, and no count is answered from statistics.
@@ -93,7 +146,8 @@ impl TableReader {
     ///
     /// If the schema has no such field, or a scan of the snapshot would be refused or fail to plan.
     pub async fn null_evidence(&self, field_id: i32) -> Result<NullEvidence> {
-        self.snapshot().null_evidence(&self.columns, field_id).await
+        let own = self.columns.get(..self.schema.as_struct().fields().len()).unwrap_or_default();
+        self.snapshot().null_evidence(own, field_id).await
     }
 
     fn snapshot(&self) -> Snapshot<'_> {
@@ -103,8 +157,28 @@ impl TableReader {
             snapshot: self.snapshot.as_deref(),
             schema: &self.schema,
             matching: &self.matching,
+            only_files: self.only_files.as_deref(),
         }
     }
+}
+
+/// The rows that vectors and position delete files remove from these data files, in the reader's snapshot.
+///
+/// A file without such rows, or one that is not in the snapshot, has no entry.
+pub(crate) async fn deleted_positions(
+    reader: &TableReader,
+    data_files: &HashSet<String>,
+) -> Result<HashMap<String, RoaringTreemap>> {
+    let (snapshot, metrics) =
+        (Snapshot { only_files: Some(data_files), ..reader.snapshot() }, ScanMetrics::new());
+    let mut deleted = HashMap::new();
+    for file in snapshot.files(&[], &Predicate::ALWAYS, &metrics).await? {
+        let positions = file.deleted_positions(&metrics).await?;
+        if !positions.is_empty() {
+            deleted.insert(file.handle.location.clone(), positions.clone());
+        }
+    }
+    Ok(deleted)
 }
 
 impl fmt::Debug for TableReader {

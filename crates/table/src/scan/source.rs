@@ -70,7 +70,7 @@ pub(super) fn plan(
         table_schema: Arc::clone(&schema).into(),
         schema,
         matching,
-        batch_size: session.config().batch_size(),
+        batch_size: session.config().batch_size().max(1),
         metrics,
         files: files.into(),
         predicate: predicate.map(Arc::new),

@@ -12,9 +12,12 @@ use super::metrics::count;
 /// A guess at the bytes that a text, binary or nested value takes.
 const VARIABLE_WIDTH: usize = 32;
 
-/// Of every row of `files`.
+/// Of every row of `files` that is not deleted.
 pub(super) fn statistics(columns: &[Arc<Column>], files: &[Arc<ScanFile>]) -> Statistics {
-    let rows = total(files.iter().map(|file| Some(file.rows)));
+    let rows = match total(files.iter().map(|file| live_rows(file))) {
+        Precision::Absent => total(files.iter().map(|file| live_rows(file).or(Some(file.rows)))).to_inexact(),
+        exact => exact,
+    };
     let width: usize = columns.iter().map(|c| c.data_type.primitive_width().unwrap_or(VARIABLE_WIDTH)).sum();
     Statistics {
         num_rows: rows,
@@ -24,7 +27,7 @@ pub(super) fn statistics(columns: &[Arc<Column>], files: &[Arc<ScanFile>]) -> St
 }
 
 fn column_statistics(column: &Column, files: &[Arc<ScanFile>]) -> ColumnStatistics {
-    let nulls = total(files.iter().map(|file| file.fields.get(&column.id)?.nulls));
+    let nulls = total(files.iter().map(|file| live_nulls(file, column)));
     let statistics = ColumnStatistics::new_unknown().with_null_count(nulls);
     // Never exact: a bound need not occur, and DataFusion would answer `min` and `max` with it.
     match bounds(column, files) {
@@ -32,6 +35,18 @@ fn column_statistics(column: &Column, files: &[Arc<ScanFile>]) -> ColumnStatisti
             statistics.with_min_value(Precision::Inexact(min)).with_max_value(Precision::Inexact(max))
         }
         None => statistics,
+    }
+}
+
+fn live_rows(file: &ScanFile) -> Option<u64> {
+    file.rows.checked_sub(file.deletes.row_count()?)
+}
+
+fn live_nulls(file: &ScanFile, column: &Column) -> Option<u64> {
+    match file.fields.get(&column.id)?.nulls? {
+        nulls if nulls == 0 || file.deletes.is_empty() => Some(nulls),
+        nulls if nulls == file.rows => live_rows(file),
+        _ => None,
     }
 }
 

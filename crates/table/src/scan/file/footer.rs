@@ -15,7 +15,7 @@ use datafusion::parquet::file::metadata::{
 use object_store::{GetOptions, GetRange};
 
 use super::FileHandle;
-use crate::scan::failure::{self, DATA_FILE};
+use crate::scan::failure;
 use crate::{Error, ErrorKind, Result};
 
 /// Enough for most footers and page indexes to come in one request.
@@ -45,7 +45,8 @@ impl Footer {
         let last = tail.fetch(file, end..tail.file_size).await?;
         let last = FooterTail::try_from(last.as_ref()).map_err(|cause| file.corrupt(cause))?;
         if last.is_encrypted_footer() {
-            let message = format!("The data file {} is encrypted, which is not supported.", file.location);
+            let message =
+                format!("The {} {} is encrypted, which is not supported.", file.kind, file.location);
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let start =
@@ -71,7 +72,7 @@ impl Footer {
         let columns = self.metadata.file_metadata().schema_descr().columns();
         if columns.iter().any(|column| column.path().parts().len() > MAX_NESTING) {
             let message =
-                format!("The data file {} nests more than {MAX_NESTING} groups deep.", file.location);
+                format!("The {} {} nests more than {MAX_NESTING} groups deep.", file.kind, file.location);
             return Err(
                 Error::new(ErrorKind::Unsupported, message).with_hint("Rewrite it with a flatter schema.")
             );
@@ -112,7 +113,7 @@ impl Tail {
     /// Asks for a suffix, so that the size comes from the store rather than from a manifest.
     async fn load(file: &FileHandle) -> Result<Self> {
         let options = GetOptions { range: Some(GetRange::Suffix(TAIL_BYTES)), ..GetOptions::default() };
-        let unreadable = |cause| failure::unreadable(DATA_FILE, &file.location, cause);
+        let unreadable = |cause| failure::unreadable(file.kind, &file.location, cause);
         let response = file.store.get_opts(&file.path, options).await.map_err(unreadable)?;
         let file_size = response.meta.size;
         Ok(Self { bytes: response.bytes().await.map_err(unreadable)?, file_size })
@@ -132,13 +133,13 @@ impl Tail {
             return Ok(ranges.iter().map(|range| self.bytes.slice(at(range.start)..at(range.end))).collect());
         }
         let fetched = file.store.get_ranges(&file.path, ranges).await;
-        fetched.map_err(|cause| failure::unreadable(DATA_FILE, &file.location, cause))
+        fetched.map_err(|cause| failure::unreadable(file.kind, &file.location, cause))
     }
 }
 
 impl FileHandle {
-    pub(super) fn corrupt(&self, cause: impl std::fmt::Display) -> Error {
-        failure::corrupt(DATA_FILE, &self.location, cause)
+    pub(in crate::scan) fn corrupt(&self, cause: impl std::fmt::Display) -> Error {
+        failure::corrupt(self.kind, &self.location, cause)
     }
 
     /// Runs a step of the Parquet decoder, which answers some kinds of damage with a panic.

@@ -1,6 +1,7 @@
 //! Reads one Parquet file, or a share of one.
 
 mod chunk_summary;
+mod decoder;
 mod footer;
 mod plan;
 mod rows;
@@ -15,16 +16,21 @@ use nunatak_catalog::Storage;
 use object_store::ObjectStore;
 use object_store::path::Path;
 
+pub(super) use self::decoder::read_fields;
 pub(super) use self::footer::Footer;
 pub(super) use self::plan::{Matching, children};
 pub(super) use self::stream::read;
 use super::column::{FieldPath, PartitionValues};
+use super::deletes::Deletes;
+use super::failure::DATA_FILE;
 use super::prune::Summary;
 use crate::Result;
 
 /// Where a file is.
 #[derive(Clone, Debug)]
 pub(super) struct FileHandle {
+    /// What messages call it.
+    pub kind: &'static str,
     /// As the manifest or the user gave it, for messages.
     pub location: String,
     pub store: Arc<dyn ObjectStore>,
@@ -37,10 +43,16 @@ pub(super) struct ScanFile {
     pub handle: FileHandle,
     /// In bytes. It only serves to share out the work.
     pub size: u64,
+    /// Deleted ones included, as in `fields`.
     pub rows: u64,
     pub partition: PartitionValues,
     /// By field id, for the fields that the scan produces or filters on.
     pub fields: HashMap<i32, FieldFacts>,
+    pub deletes: Deletes,
+    pub sequence_number: i64,
+    /// Whether its table's format tracks row lineage.
+    pub has_lineage: bool,
+    pub first_row_id: Option<i64>,
 }
 
 /// What is known of one field in a whole file.
@@ -54,11 +66,36 @@ pub(super) struct FieldFacts {
 impl FileHandle {
     pub fn resolve(storage: &Storage, location: &str) -> Result<Self> {
         let (store, path) = storage.resolve(location)?;
-        Ok(Self { location: location.to_owned(), store, path })
+        Ok(Self { kind: DATA_FILE, location: location.to_owned(), store, path })
     }
 }
 
 impl ScanFile {
+    /// A file of which nothing else is known.
+    pub fn new(handle: FileHandle, size: u64, rows: u64) -> Self {
+        Self {
+            handle,
+            size: size.clamp(1, i64::MAX as u64),
+            rows,
+            partition: HashMap::new(),
+            fields: HashMap::new(),
+            deletes: Deletes::default(),
+            sequence_number: 0,
+            has_lineage: false,
+            first_row_id: None,
+        }
+    }
+
+    async fn footer(&self) -> Result<Footer> {
+        let footer = Footer::load(&self.handle).await?;
+        match (footer.rows(), self.rows) {
+            (found, expected) if found == expected => Ok(footer),
+            (found, expected) => {
+                Err(self.handle.corrupt(format!("it holds {found} rows, where {expected} were recorded")))
+            }
+        }
+    }
+
     pub fn summary(&self, path: &FieldPath) -> Summary {
         match self.fields.get(&path.field.id) {
             Some(facts) => facts.summary.clone(),

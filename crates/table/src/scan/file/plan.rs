@@ -10,9 +10,10 @@ use datafusion::parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use datafusion::parquet::basic::Type as PhysicalType;
 use datafusion::parquet::schema::types::SchemaDescriptor;
 
-use super::ScanFile;
+use super::{FileHandle, ScanFile};
 use crate::scan::column::{Column, FieldPath};
 use crate::scan::convert::is_readable;
+use crate::scan::row_metadata::is_computed;
 use crate::{Error, ErrorKind, Result};
 
 /// How a file's columns are recognised.
@@ -99,6 +100,9 @@ impl ReadPlan {
 
     /// The source of the field, or of the struct around it that is constant, with that one's depth.
     pub fn source_of(&self, path: &FieldPath) -> Option<(usize, &Source)> {
+        if is_computed(path.field.id) {
+            return None;
+        }
         let mut level = &self.columns;
         for (depth, step) in path.steps().enumerate() {
             match &level.iter().find(|read| read.column.id == step.id)?.source {
@@ -202,9 +206,9 @@ impl Planner<'_> {
                 Source::Leaf { position, leaf }
             }
             (wanted, _) => {
-                let (location, name) = (&self.file.handle.location, &column.name);
+                let (FileHandle { kind, location, .. }, name) = (&self.file.handle, &column.name);
                 let message = format!(
-                    "The data file {location} stores `{name}` as {stored_type}, which can't be read as {wanted}."
+                    "The {kind} {location} stores `{name}` as {stored_type}, which can't be read as {wanted}."
                 );
                 return Err(Error::new(ErrorKind::CorruptFile, message)
                     .with_hint("Rewrite the file with the column's type, or remove it from the table."));
@@ -215,9 +219,9 @@ impl Planner<'_> {
 }
 
 fn without_ids(file: &ScanFile, what: &str) -> Error {
-    let location = &file.handle.location;
+    let FileHandle { kind, location, .. } = &file.handle;
     let message =
-        format!("The data file {location} has {what} without field ids, and the table has no name mapping.");
+        format!("The {kind} {location} has {what} without field ids, and the table has no name mapping.");
     Error::new(ErrorKind::Unsupported, message)
         .with_hint("Set the table property schema.name-mapping.default.")
 }

@@ -1,28 +1,26 @@
 //! Streams a share of a file, a row group at a time.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use datafusion::parquet::DecodeResult;
-use datafusion::parquet::arrow::ProjectionMask;
-use datafusion::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, RowSelection, RowSelectionPolicy,
-};
-use datafusion::parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
+use datafusion::arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::{FilterBuilder, FilterPredicate};
 use futures::stream::{self, BoxStream, StreamExt};
+use roaring::RoaringTreemap;
 
 use super::chunk_summary::ChunkSummaries;
-use super::plan::{ReadPlan, Source};
+use super::decoder::{Decoder, FieldDecoders, Part};
+use super::plan::Source;
 use super::rows::{matching_pages, rows_of_share};
-use super::shape::shape;
 use super::{Footer, ScanFile};
-use crate::scan::failure;
+use crate::Result;
+use crate::scan::deletes::{self, Keys};
 use crate::scan::metrics::count;
 use crate::scan::prune::Predicate;
 use crate::scan::source::Scan;
-use crate::{Error, ErrorKind, Result};
+use crate::scan::{failure, row_metadata};
 
 /// The batches for the bytes `share` of a file.
 pub(in crate::scan) async fn read(
@@ -43,15 +41,14 @@ struct ShareReader {
     scan: Scan,
     file: Arc<ScanFile>,
     footer: Footer,
-    plan: ReadPlan,
+    decoder: Decoder,
+    /// For each group of equality deletes, the fields that it compares and the values that it deletes.
+    equality: Vec<(FieldDecoders, Arc<Keys>)>,
     /// This reader's rows, by position in the file.
     rows: Range<u64>,
     row_groups: std::vec::IntoIter<(usize, Range<u64>)>,
-    /// Made with the first row group that is decoded, once the page index is loaded or known to be useless.
-    decoder_metadata: Option<ArrowReaderMetadata>,
-    /// `None` when every column is a constant.
-    decoder: Option<ParquetRecordBatchReader>,
-    rows_left_in_group: usize,
+    /// The rows of the current row group that are still to be decoded, by position in the file.
+    pending: VecDeque<Range<u64>>,
 }
 
 impl ShareReader {
@@ -66,76 +63,109 @@ impl ShareReader {
         }
         scan.metrics.files_read.add(counted);
 
-        let footer = Footer::load(&file.handle).await?;
-        if footer.rows() != file.rows {
-            let (found, expected) = (footer.rows(), file.rows);
-            return Err(file
-                .handle
-                .corrupt(format!("it holds {found} rows, where {expected} were recorded")));
+        let footer = file.footer().await?;
+        let decoder = Decoder::new(&file, &footer, &scan.columns, &scan.matching)?;
+        let mut equality = Vec::new();
+        for group in &file.deletes.equality {
+            let fields = FieldDecoders::new(&file, &footer, &group.fields, &scan.matching)?;
+            equality.push((fields, group.load(&scan.matching, &scan.metrics).await?));
         }
-        let stored = footer.stored_schema(&file.handle)?;
-        let parquet = footer.metadata.file_metadata().schema_descr();
-        let plan = ReadPlan::new(&file, &stored, parquet, &scan.columns, &scan.matching)?;
 
         let rows = rows_of_share(&footer, &share, file.size);
         let row_groups: Vec<_> = (footer.row_groups.iter().cloned().enumerate())
             .filter(|(_, group)| group.start.max(rows.start) < group.end.min(rows.end))
             .collect();
-        Ok(Some(Self {
-            scan,
-            file,
-            footer,
-            plan,
-            rows,
-            row_groups: row_groups.into_iter(),
-            decoder_metadata: None,
-            decoder: None,
-            rows_left_in_group: 0,
-        }))
+        let (row_groups, pending) = (row_groups.into_iter(), VecDeque::new());
+        Ok(Some(Self { scan, file, footer, decoder, equality, rows, row_groups, pending }))
     }
 
     async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        while self.rows_left_in_group == 0 {
-            self.decoder = None;
-            let Some((group, positions)) = self.row_groups.next() else { return Ok(None) };
-            let selected = self.select_rows(group, &positions).await?;
-            self.rows_left_in_group = selected.iter().map(|rows| count(rows.end - rows.start)).sum();
-            if self.rows_left_in_group > 0 && !self.plan.leaves.is_empty() {
-                self.decoder =
-                    Some(self.decode(group, count(positions.end - positions.start), selected).await?);
+        let file = Arc::clone(&self.file);
+        loop {
+            while self.pending.is_empty() {
+                let Some((group, positions)) = self.row_groups.next() else { return Ok(None) };
+                self.start(group, positions).await?;
+            }
+            let runs = take(&mut self.pending, self.scan.batch_size as u64);
+            let decoded = runs.iter().map(|run| count(run.end - run.start)).sum();
+            let deleted = file.deleted_positions(&self.scan.metrics).await?;
+            let keep = self.live_rows(deleted, &runs, decoded)?;
+            let mut columns = self.decoder.next(&file.handle, decoded, keep.as_ref())?;
+            let rows = keep.as_ref().map_or(decoded, FilterPredicate::count);
+            self.scan.metrics.rows_deleted.add(decoded - rows);
+            if rows > 0 {
+                row_metadata::complete(&file, &self.scan.columns, &mut columns, &runs, keep.as_ref())?;
+                let options = RecordBatchOptions::new().with_row_count(Some(rows));
+                let batch =
+                    RecordBatch::try_new_with_options(Arc::clone(&self.scan.schema), columns, &options);
+                return batch.map(Some).map_err(failure::internal);
             }
         }
-        let handle = &self.file.handle;
-        let miscounted = || handle.corrupt("a row group doesn't hold the number of rows that it claims");
-        let (decoded, rows) = match &mut self.decoder {
-            Some(decoder) => {
-                let batch = handle.decoding(|| decoder.next().transpose())?.ok_or_else(miscounted)?;
-                let (_, decoded, rows) = batch.into_parts();
-                (decoded, rows)
-            }
-            None => (Vec::new(), self.rows_left_in_group.min(self.scan.batch_size)),
+    }
+
+    /// Chooses the rows to decode from the row group at `positions`, and fetches them.
+    async fn start(&mut self, group: usize, positions: Range<u64>) -> Result<()> {
+        let in_file = |rows: &Range<u64>| positions.start + rows.start..positions.start + rows.end;
+        let mut selected = self.select_rows(group, &positions).await?;
+        if selected.is_empty() {
+            return Ok(());
+        }
+        let deleted = self.file.deleted_positions(&self.scan.metrics).await?;
+        selected.retain(|rows| {
+            let is_gone = deleted.contains_range(in_file(rows));
+            self.scan.metrics.rows_deleted.add(if is_gone { count(rows.end - rows.start) } else { 0 });
+            !is_gone
+        });
+        if selected.is_empty() {
+            return Ok(());
+        }
+        let part = Part {
+            handle: &self.file.handle,
+            footer: &self.footer,
+            metrics: &self.scan.metrics,
+            group,
+            group_rows: count(positions.end - positions.start),
+            selected: &selected,
+            batch_size: self.scan.batch_size,
         };
-        self.rows_left_in_group = self.rows_left_in_group.checked_sub(rows).ok_or_else(miscounted)?;
-        self.batch(&decoded, rows).map(Some)
+        self.decoder.start(&part).await?;
+        for (fields, _) in &mut self.equality {
+            fields.start(&part).await?;
+        }
+        self.pending = selected.iter().map(in_file).collect();
+        Ok(())
     }
 
-    fn batch(&self, decoded: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
-        let columns = shape(&self.plan.columns, decoded, rows).map_err(|cause| {
-            let location = &self.file.handle.location;
-            Error::new(
-                ErrorKind::InvalidValue,
-                format!("Cannot read a value of the data file {location}: {cause}"),
-            )
-        })?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        RecordBatch::try_new_with_options(Arc::clone(&self.scan.schema), columns, &options)
-            .map_err(failure::internal)
-    }
-
-    /// The rows to produce from the row group at `positions`, counted from its start.
+    /// Which of the next batch's `rows` rows, at `runs`, are not deleted. `None` if all of them.
     ///
-    /// This is the one place where rows are left out, and the batches hold exactly these rows in order. So
-    /// a row's number in its file is `positions.start` plus its place here.
+    /// Deleted rows are decoded and then dropped. Skipping them costs two calls into every column's decoder
+    /// for each gap, and Parquet's reader itself prefers a mask where runs are under 32 rows long. With one
+    /// row in twenty deleted they are 19 long, and a filter copies each in one go.
+    fn live_rows(
+        &mut self,
+        deleted: &RoaringTreemap,
+        runs: &[Range<u64>],
+        rows: usize,
+    ) -> Result<Option<FilterPredicate>> {
+        if self.file.deletes.is_empty() {
+            return Ok(None);
+        }
+        let mut keep = BooleanBufferBuilder::new(rows);
+        keep.append_n(rows, true);
+        deletes::mask(deleted, runs, &mut keep);
+        for (fields, keys) in &mut self.equality {
+            keys.mask(&fields.next(&self.file.handle, rows)?, self.file.sequence_number, &mut keep)?;
+        }
+        let keep = BooleanArray::new(keep.finish(), None);
+        if keep.true_count() == rows {
+            return Ok(None);
+        }
+        // Listing the runs ahead pays only if several arrays are filtered.
+        let builder = FilterBuilder::new(&keep);
+        Ok(Some(if self.decoder.plan.leaves.len() > 1 { builder.optimize() } else { builder }.build()))
+    }
+
+    /// The rows that may match in the row group at `positions`, counted from its start.
     async fn select_rows(&mut self, group: usize, positions: &Range<u64>) -> Result<Vec<Range<u64>>> {
         let ours = self.rows.start.max(positions.start) - positions.start
             ..self.rows.end.min(positions.end) - positions.start;
@@ -151,7 +181,6 @@ impl ShareReader {
         let is_partial = rows < positions.end - positions.start;
         if (is_partial || self.asks_about_stored(&predicate)) && self.lacks_page_index() {
             self.footer.load_page_index(&self.file.handle).await?;
-            self.decoder_metadata = None;
         }
         let selected = self.judge(|chunks| matching_pages(chunks, &predicate, group, ours))?;
         let kept: u64 = selected.iter().map(|rows| rows.end - rows.start).sum();
@@ -160,7 +189,7 @@ impl ShareReader {
     }
 
     fn asks_about_stored(&self, predicate: &Predicate) -> bool {
-        let is_stored = |path| matches!(self.plan.source_of(path), Some((_, Source::Leaf { .. })));
+        let is_stored = |path| matches!(self.decoder.plan.source_of(path), Some((_, Source::Leaf { .. })));
         predicate.fields().into_iter().any(is_stored)
     }
 
@@ -169,49 +198,23 @@ impl ShareReader {
     }
 
     fn judge<T>(&self, question: impl FnOnce(&ChunkSummaries) -> T) -> Result<T> {
-        let chunks = ChunkSummaries { file: &self.file, plan: &self.plan, metadata: &self.footer.metadata };
+        let chunks =
+            ChunkSummaries { file: &self.file, plan: &self.decoder.plan, metadata: &self.footer.metadata };
         self.file.handle.decoding(|| Ok::<_, Infallible>(question(&chunks)))
     }
+}
 
-    async fn decode(
-        &mut self,
-        group: usize,
-        group_rows: usize,
-        selected: Vec<Range<u64>>,
-    ) -> Result<ParquetRecordBatchReader> {
-        let handle = &self.file.handle;
-        let metadata = match self.decoder_metadata.take() {
-            Some(metadata) => metadata,
-            None => {
-                let options = ArrowReaderOptions::new().with_schema(Arc::clone(&self.plan.decoded_schema));
-                handle
-                    .decoding(|| ArrowReaderMetadata::try_new(Arc::clone(&self.footer.metadata), options))?
-            }
-        };
-        self.decoder_metadata = Some(metadata.clone());
-
-        let leaves = ProjectionMask::leaves(metadata.parquet_schema(), self.plan.leaves.iter().copied());
-        let mut builder = ParquetPushDecoderBuilder::new_with_metadata(metadata)
-            .with_row_groups(vec![group])
-            .with_projection(leaves)
-            .with_batch_size(self.scan.batch_size);
-        if self.rows_left_in_group < group_rows {
-            let ranges = selected.into_iter().map(|rows| count(rows.start)..count(rows.end));
-            builder = builder
-                .with_row_selection(RowSelection::from_consecutive_ranges(ranges, group_rows))
-                .with_row_selection_policy(RowSelectionPolicy::Selectors);
-        }
-        let mut decoder = handle.decoding(|| builder.build())?;
-        loop {
-            match handle.decoding(|| decoder.try_next_reader())? {
-                DecodeResult::NeedsData(ranges) => {
-                    let bytes = self.footer.fetch(handle, &ranges).await?;
-                    self.scan.metrics.bytes_scanned.add(bytes.iter().map(|part| part.len()).sum());
-                    handle.decoding(|| decoder.push_ranges(ranges, bytes))?;
-                }
-                DecodeResult::Data(reader) => return Ok(reader),
-                DecodeResult::Finished => return Err(handle.corrupt("a row group has no rows to decode")),
-            }
+/// Takes up to `wanted` positions from the front.
+fn take(pending: &mut VecDeque<Range<u64>>, mut wanted: u64) -> Vec<Range<u64>> {
+    let mut runs = Vec::new();
+    while let Some(front) = pending.front_mut().filter(|_| wanted > 0) {
+        let length = wanted.min(front.end - front.start);
+        runs.push(front.start..front.start + length);
+        front.start += length;
+        wanted -= length;
+        if front.is_empty() {
+            pending.pop_front();
         }
     }
+    runs
 }

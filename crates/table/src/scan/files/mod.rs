@@ -87,7 +87,11 @@ impl ParquetFiles {
         let files = opened.into_iter().zip(partitions).map(|(Opened { listed, handle, rows }, partition)| {
             let fields =
                 partition.iter().map(|(id, value)| (*id, FieldFacts::of_constant(value.clone(), rows)));
-            Arc::new(ScanFile { handle, size: listed.size.max(1), rows, fields: fields.collect(), partition })
+            Arc::new(ScanFile {
+                fields: fields.collect(),
+                partition,
+                ..ScanFile::new(handle, listed.size, rows)
+            })
         });
         Ok(Self { schema: schema_of(&columns), columns, files: files.collect(), pruning: true })
     }

@@ -23,18 +23,28 @@ pub enum NullEvidence {
 
 impl Snapshot<'_> {
     pub async fn null_evidence(&self, columns: &[Arc<Column>], field_id: i32) -> Result<NullEvidence> {
-        let path = path_to(columns, field_id).ok_or_else(|| {
+        let path = FieldPath::find(columns, field_id).ok_or_else(|| {
             Error::new(ErrorKind::InvalidValue, format!("The schema has no field with the id {field_id}."))
         })?;
         let mut evidence = NullEvidence::NoNulls;
-        let mut manifests = self.load_all(self.data_manifests().await?);
+        let (data, deletes) = self.manifests().await?;
+        let mut deletes = self.delete_index(deletes).await?;
+        let mut manifests = self.load_all(data);
         while let Some(manifest) = manifests.try_next().await? {
-            for listed in manifest.live.iter().filter(|entry| entry.record_count() > 0) {
-                let entry = Entry { snapshot: self, header: &manifest.header, file: listed.data_file() };
+            for listed in manifest.live() {
+                if listed.file().record_count() == 0 || !self.includes(listed.file()) {
+                    continue;
+                }
+                let entry = Entry { snapshot: self, header: &manifest.header, file: listed.file() };
                 match entry.null_evidence(&path)? {
                     NullEvidence::NoNulls => {}
-                    NullEvidence::HasNulls => return Ok(NullEvidence::HasNulls),
-                    NullEvidence::Unknown => evidence = NullEvidence::Unknown,
+                    NullEvidence::HasNulls
+                        if self.deletes_of(&mut deletes, &manifest, listed)?.is_empty() =>
+                    {
+                        return Ok(NullEvidence::HasNulls);
+                    }
+                    // The rows with the nulls may be the deleted ones.
+                    NullEvidence::HasNulls | NullEvidence::Unknown => evidence = NullEvidence::Unknown,
                 }
             }
         }
@@ -51,8 +61,7 @@ impl Entry<'_> {
         }
         let in_structs_only =
             path.parents.iter().all(|parent| matches!(parent.data_type, DataType::Struct(_)));
-        let partition =
-            self.partition_values(std::slice::from_ref(path.parents.first().unwrap_or(column)))?;
+        let partition = self.partition_values(std::slice::from_ref(path.outermost()))?;
         let is_stored = !path.steps().any(|step| self.lacks(step));
         let is_only_one_absent = self.lacks(column) && !path.parents.iter().any(|parent| self.lacks(parent));
         if is_only_one_absent && !column.value_when_absent(&partition)?.is_null() {
@@ -87,16 +96,4 @@ impl Entry<'_> {
             && (column.children.iter())
                 .any(|field| self.null_rows(field, false) == Some(0) || self.has_field_without_nulls(field))
     }
-}
-
-/// Unlike the paths that filters use, this one may lead through lists and maps.
-fn path_to(columns: &[Arc<Column>], id: i32) -> Option<FieldPath> {
-    columns.iter().find_map(|column| {
-        if column.id == id {
-            return Some(FieldPath::top(column));
-        }
-        let mut path = path_to(&column.children, id)?;
-        path.parents.insert(0, Arc::clone(column));
-        Some(path)
-    })
 }

@@ -68,14 +68,13 @@ async fn a_file_with_other_rows_than_recorded_is_corrupt() {
 }
 
 #[tokio::test]
-async fn other_formats_and_delete_files_are_refused_by_name() {
+async fn other_formats_are_refused_by_name() {
     use {DataContentType::*, DataFileFormat::*};
     for (content, format, words) in [
         (Data, Orc, "ORC"),
         (Data, Avro, "AVRO"),
-        (PositionDeletes, Parquet, "position delete"),
-        (EqualityDeletes, Parquet, "equality delete"),
-        (PositionDeletes, Puffin, "deletion vector"),
+        (PositionDeletes, Orc, "ORC delete file"),
+        (EqualityDeletes, Avro, "AVRO delete file"),
     ] {
         let mut table = table().await;
         let location = table.location("other");

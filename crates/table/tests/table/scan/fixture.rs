@@ -55,6 +55,7 @@ pub struct Table {
     pub properties: HashMap<String, String>,
     pub manifests: Vec<ManifestFile>,
     pub data_files: Vec<String>,
+    pub format_version: u8,
     pub rows_a_group: usize,
     pub rows_a_page: usize,
     specs: Vec<PartitionSpec>,
@@ -69,6 +70,7 @@ impl Table {
             properties: HashMap::new(),
             manifests: Vec::new(),
             data_files: Vec::new(),
+            format_version: 3,
             rows_a_group: 1 << 20,
             rows_a_page: 20_000,
             specs: vec![PartitionSpec::unpartition_spec()],
@@ -156,6 +158,11 @@ impl Table {
 
     /// Commits the files in one new manifest. Snapshots are numbered from 1.
     pub async fn commit(&mut self, files: Vec<DataFileBuilder>) {
+        self.commit_as_of(self.snapshots.len() as i64 + 1, files).await;
+    }
+
+    /// The same, with the files' data sequence number given.
+    pub async fn commit_as_of(&mut self, sequence_number: i64, files: Vec<DataFileBuilder>) {
         let (id, io) = (self.snapshots.len() as i64 + 1, Storage::local().file_io());
         let files: Vec<_> = files.iter().map(|file| file.build().unwrap()).collect();
         let output = io.new_output(self.location(&format!("manifest-{id}.avro"))).unwrap();
@@ -164,10 +171,12 @@ impl Table {
         let is_data = files.iter().all(|file| file.content_type() == DataContentType::Data);
         let mut writer = if is_data { builder.build_v3_data() } else { builder.build_v3_deletes() };
         for file in files {
-            writer.add_file(file, id).unwrap();
+            writer.add_file(file, sequence_number).unwrap();
         }
         let mut manifest = writer.write_manifest_file().await.unwrap();
         (manifest.sequence_number, manifest.min_sequence_number) = (id, id);
+        let data = self.manifests.iter().filter(|m| m.content == ManifestContentType::Data);
+        manifest.first_row_id = is_data.then(|| data.filter_map(|m| m.added_rows_count).sum());
         self.manifests.insert(0, manifest);
 
         let list = self.location(&format!("list-{id}.avro"));
@@ -175,26 +184,38 @@ impl Table {
         let mut writer = ManifestListWriter::v3(output, id, None, id, Some(0));
         writer.add_manifests(self.manifests.iter().cloned()).unwrap();
         writer.close().await.unwrap();
-        let data = || self.manifests.iter().filter(|m| m.content == ManifestContentType::Data);
-        let files: u32 = data().filter_map(|manifest| manifest.added_files_count).sum();
-        let rows: u64 = data().filter_map(|manifest| manifest.added_rows_count).sum();
+        let totals = |content| {
+            let listed = || self.manifests.iter().filter(move |manifest| manifest.content == content);
+            let files: u32 = listed().filter_map(|manifest| manifest.added_files_count).sum();
+            let rows: u64 = listed().filter_map(|manifest| manifest.added_rows_count).sum();
+            (files.to_string(), rows.to_string())
+        };
+        let (data, deletes) = (totals(ManifestContentType::Data), totals(ManifestContentType::Deletes));
         self.snapshots.push(json!({
-            "snapshot-id": id, "sequence-number": id, "timestamp-ms": id, "manifest-list": list,
-            "summary": {"operation": "append", "total-data-files": files.to_string(), "total-records": rows.to_string()},
+            "snapshot-id": id, "parent-snapshot-id": (id > 1).then_some(id - 1), "sequence-number": id,
+            "timestamp-ms": id, "manifest-list": list,
+            "summary": {
+                "operation": "append", "total-data-files": data.0, "total-records": data.1,
+                "total-delete-files": deletes.0, "total-position-deletes": deletes.1,
+            },
         }));
     }
 
-    pub fn reader(&self) -> TableReader {
-        let metadata: TableMetadata = serde_json::from_value(json!({
-            "format-version": 3, "table-uuid": "9c12d441-03fe-4693-9a96-a0705ddf69c1", "location": self.location(""),
+    pub fn metadata(&self) -> Value {
+        json!({
+            "format-version": self.format_version, "table-uuid": "9c12d441-03fe-4693-9a96-a0705ddf69c1",
+            "location": self.location(""),
             "last-sequence-number": self.snapshots.len(), "last-updated-ms": 1000, "last-column-id": 100,
             "schemas": self.schemas, "current-schema-id": self.schema().schema_id(),
             "partition-specs": self.specs, "default-spec-id": 0, "last-partition-id": 2000,
             "sort-orders": [{"order-id": 0, "fields": []}], "default-sort-order-id": 0, "next-row-id": 0,
             "properties": self.properties, "snapshots": self.snapshots,
             "current-snapshot-id": self.snapshots.last().map(|snapshot| &snapshot["snapshot-id"]),
-        }))
-        .unwrap();
+        })
+    }
+
+    pub fn reader(&self) -> TableReader {
+        let metadata: TableMetadata = serde_json::from_value(self.metadata()).unwrap();
         TableReader::new(Storage::local(), Arc::new(metadata)).unwrap()
     }
 

@@ -3,15 +3,21 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod damage;
+mod delete_damage;
+mod delete_files;
+mod equality_deletes;
 mod evolution;
 mod fixture;
 mod foreign;
 mod histories;
+mod metadata_tables;
 mod nulls;
 mod parallel;
 mod parquet_files;
 mod partitions;
+mod position_deletes;
 mod pruning;
 mod query;
+mod row_metadata;
 mod values;
 mod written;

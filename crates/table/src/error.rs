@@ -33,6 +33,8 @@ pub enum ErrorKind {
     Catalog,
     /// A DataFusion plan or stream failed: see [`Error::datafusion_error`].
     Execution,
+    /// Deleting files was refused, because they may not be the table's alone.
+    UnsafeDeletion,
     /// A bug in nunatak.
     Internal,
 }
@@ -43,6 +45,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
+    is_stale: bool,
     cause: Option<Box<Cause>>,
 }
 
@@ -55,7 +58,19 @@ enum Cause {
 impl Error {
     /// An error whose message holds the facts.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, cause: None }
+        Self { kind, message: message.into(), hint: None, is_stale: false, cause: None }
+    }
+
+    /// A conflict that working the change out again can resolve.
+    pub(crate) fn stale(message: impl Into<String>) -> Self {
+        Self { is_stale: true, ..Self::new(ErrorKind::Conflict, message) }
+            .with_hint("Nothing was changed. Run the statement again.")
+    }
+
+    /// Whether this is a [conflict](ErrorKind::Conflict) because the change was worked out from rows or files
+    /// that have changed since. Load the table again, work the change out again, and commit that.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
     }
 
     /// Adds the way out.
@@ -124,7 +139,7 @@ impl From<nunatak_catalog::Error> for Error {
             _ => ErrorKind::Catalog,
         };
         let (message, hint) = (error.message().to_owned(), error.hint().map(str::to_owned));
-        Self { kind, message, hint, cause: Some(Box::new(Cause::Catalog(error))) }
+        Self { kind, message, hint, is_stale: false, cause: Some(Box::new(Cause::Catalog(error))) }
     }
 }
 
@@ -156,7 +171,8 @@ impl From<DataFusionError> for Error {
             Some(ours) => (ours.kind, ours.message.clone(), ours.hint.clone()),
             None => (ErrorKind::Execution, error.strip_backtrace(), None),
         };
-        Self { kind, message, hint, cause: Some(Box::new(Cause::DataFusion(error))) }
+        let is_stale = ours.is_some_and(Self::is_stale);
+        Self { kind, message, hint, is_stale, cause: Some(Box::new(Cause::DataFusion(error))) }
     }
 }
 

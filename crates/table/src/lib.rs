@@ -4,13 +4,26 @@ mod arrow;
 mod commit;
 mod error;
 mod inspect;
+mod manifest;
+mod partition;
 mod puffin;
+mod rows;
 mod scan;
+mod upkeep;
 mod write;
 
 pub use crate::arrow::*;
-pub use crate::commit::{NewTable, TableChange, append, commit_table, new_table_metadata};
+pub use crate::commit::{
+    Insert, NewTable, RefKind, RefMode, Rollback, TableChange, append, commit_table, drop_ref,
+    new_table_metadata, rollback_to_snapshot, set_ref,
+};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::inspect::{metadata_table, table_refs};
+pub use crate::partition::{PartitionTerm, SpecChange, change_partition_spec};
+pub use crate::rows::{RemovedRows, RowChange, RowOperation};
 pub use crate::scan::*;
-pub use crate::write::{WrittenFiles, check_write_properties, write_data};
+pub use crate::upkeep::{
+    ExpireOptions, ExpireResult, OrphanOptions, PurgeOptions, RewriteOptions, RewriteResult, expire_snapshots,
+    purge, remove_orphan_files, rewrite_data_files,
+};
+pub use crate::write::{WrittenFiles, check_write_properties, write_changed_rows, write_data};

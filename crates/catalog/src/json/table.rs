@@ -1,5 +1,7 @@
 //! Table metadata to and from JSON.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use iceberg::spec::{FormatVersion, TableMetadata, Transform};
 use serde_json::{Value, json};
@@ -18,11 +20,36 @@ pub(crate) fn parse_table(text: &[u8]) -> Result<TableMetadata> {
         return Err(unsupported(format!("its format version is {version}, and only 1 to 3 are supported")));
     }
     check_transforms(&document)?;
+    rename_void_fields(&mut document);
     if let Some(only_schema) = document.get_mut("schema") {
         schema::prepare(only_schema)?;
     }
     let withheld = items_mut(&mut document, "schemas").map(schema::prepare).collect::<Result<Vec<_>>>()?;
     restore::parse(document, &withheld)
+}
+
+/// Format 1 keeps a dropped partition field as `void`, under a name that may be its column's. The crate refuses
+/// every change to such a table, so it sees another name. A commit writes the stored one back.
+fn rename_void_fields(document: &mut Value) {
+    let is_void = |field: &Value| field["transform"] == "void";
+    if !items(document, "partition-specs").flat_map(|spec| items(spec, "fields")).any(is_void) {
+        return;
+    }
+    let schemas = items(document, "schemas").chain(document.get("schema"));
+    let mut pending: Vec<_> = schemas.map(|schema| (String::new(), schema)).collect();
+    let mut columns = HashSet::new();
+    while let Some((prefix, parent)) = pending.pop() {
+        for field in items(parent, "fields") {
+            let name = format!("{prefix}{}", field["name"].as_str().unwrap_or_default());
+            pending.push((format!("{name}."), &field["type"]));
+            columns.insert(name);
+        }
+    }
+    for field in items_mut(document, "partition-specs").flat_map(|spec| items_mut(spec, "fields")) {
+        if let Some(name) = field["name"].as_str().filter(|name| is_void(field) && columns.contains(*name)) {
+            field["name"] = format!("{name}_{}", field["field-id"]).into();
+        }
+    }
 }
 
 fn check_transforms(document: &Value) -> Result<()> {

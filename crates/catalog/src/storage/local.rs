@@ -32,6 +32,15 @@ impl<'a> LocalPath<'a> {
         Path::new(self.0)
     }
 
+    /// `object_store` keeps names such as `file#1` for writes in progress, and allows no control character.
+    pub(super) fn has_object_name(&self) -> bool {
+        !self
+            .0
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.contains(|c: char| c == '#' || c.is_ascii_control()))
+    }
+
     /// Splits into a folder to root an object store at, and the path below it.
     ///
     /// An object path cannot hold `..` or a control character, so the root takes in every such segment.

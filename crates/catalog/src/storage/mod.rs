@@ -2,6 +2,7 @@
 
 mod file_io;
 mod local;
+mod sweep;
 mod uncommitted;
 mod writer;
 
@@ -124,6 +125,11 @@ impl Storage {
 
     /// Deletes a file. One that does not exist counts as deleted.
     pub async fn delete(&self, location: &str) -> Result<()> {
+        let local = LocalPath::parse(location)?;
+        if !local.has_object_name() {
+            let removed = sweep::unless_missing(tokio::fs::remove_file(local.as_path()).await);
+            return removed.map(drop).map_err(|error| write_error("delete", location, &error));
+        }
         let Some((store, path)) = unless_missing(self.resolve(location))? else { return Ok(()) };
         match store.delete(&path).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),

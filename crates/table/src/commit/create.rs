@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use iceberg::spec::{
-    FormatVersion, MAIN_BRANCH, Schema, SortOrder, TableMetadata, TableMetadataBuilder, TableProperties,
-    UnboundPartitionSpec,
+    FormatVersion, MAIN_BRANCH, Operation, Schema, Snapshot, SortOrder, TableMetadata, TableMetadataBuilder,
+    TableProperties,
 };
 use iceberg::{TableIdent, TableRequirement};
-use nunatak_catalog::{Catalog, Change, CommitOutcome, Properties, Table, map_fields};
+use nunatak_catalog::{Catalog, Change, CommitOutcome, Properties, Table, UncommittedFiles, map_fields};
 use serde_json::json;
 use uuid::Uuid;
 
+use super::files::Manifests;
+use super::fit::check_spec;
 use super::retry::{TableChange, commit_table, commit_with_files, confirm, first_table, overtaken};
-use super::snapshot::PendingSnapshot;
+use super::snapshot::{Edit, write_snapshot};
+use crate::partition::{PartitionTerm, first_spec};
 use crate::write::{WrittenFiles, check_write_properties};
 use crate::{Error, ErrorKind, Result};
 
+const BEFORE_FIRST_PARTITION_ID: i32 = 999;
 const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 /// The metadata of an empty, unpartitioned table. The schema keeps its field ids and its defaults.
@@ -28,6 +32,17 @@ pub fn new_table_metadata(
     schema: Schema,
     properties: Properties,
 ) -> Result<TableMetadata> {
+    Ok(blank_table(uuid, location, schema, properties, 0)?.build()?.metadata)
+}
+
+/// An empty table whose one spec has no fields. If that has the id -1, the next spec gets 0.
+fn blank_table(
+    uuid: Uuid,
+    location: &str,
+    schema: Schema,
+    properties: Properties,
+    spec_id: i32,
+) -> Result<TableMetadataBuilder> {
     let (version, properties) = split_properties(properties)?;
     let version = version.unwrap_or(FormatVersion::V3);
     check_schema(&schema, version)?;
@@ -42,9 +57,9 @@ pub fn new_table_metadata(
         "last-column-id": 0,
         "schemas": [{"schema-id": -1, "type": "struct", "fields": []}],
         "current-schema-id": -1,
-        "partition-specs": [{"spec-id": 0, "fields": []}],
-        "default-spec-id": 0,
-        "last-partition-id": 999,
+        "partition-specs": [{"spec-id": spec_id, "fields": []}],
+        "default-spec-id": spec_id,
+        "last-partition-id": BEFORE_FIRST_PARTITION_ID,
         "sort-orders": [{"order-id": 0, "fields": []}],
         "default-sort-order-id": 0,
         "next-row-id": 0,
@@ -53,7 +68,7 @@ pub fn new_table_metadata(
         Error::new(ErrorKind::Internal, format!("Cannot start a table's metadata: {error}"))
     })?;
     let builder = blank.into_builder(None).add_current_schema(schema)?.remove_schemas(&[-1])?;
-    Ok(builder.set_properties(properties)?.build()?.metadata)
+    Ok(builder.set_properties(properties)?)
 }
 
 /// A table that no one sees until it is committed, so that it can appear together with its rows.
@@ -71,6 +86,7 @@ pub struct NewTable {
 struct Replacement {
     base: Table,
     schema: Schema,
+    partitioning: Vec<PartitionTerm>,
     version: Option<FormatVersion>,
     properties: Properties,
 }
@@ -98,9 +114,37 @@ impl NewTable {
         let lowest = schema.field_id_to_fields().keys().min().copied().unwrap_or(1);
         let shift = base.metadata().last_column_id().saturating_sub(lowest).saturating_add(1).max(0);
         let schema = map_fields(&schema, |field| field.id = field.id.saturating_add(shift))?;
-        let replacement = Replacement { base: base.clone(), schema, version, properties };
+        let replacement =
+            Replacement { base: base.clone(), schema, partitioning: Vec::new(), version, properties };
         let metadata = replacement.applied_to(base.metadata())?.build()?.metadata;
         Ok(Self { ident: base.ident().clone(), metadata, replaces: Some(replacement) })
+    }
+
+    /// Partitions the table, which is unpartitioned otherwise. Call it before writing rows.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`change_partition_spec`](crate::change_partition_spec), and [`ErrorKind::Unsupported`] in place
+    /// of a format 1 table that has ever been partitioned.
+    pub fn partitioned_by(mut self, terms: &[PartitionTerm]) -> Result<Self> {
+        let builder = match &mut self.replaces {
+            _ if terms.is_empty() => return Ok(self),
+            Some(replacement) => {
+                replacement.partitioning = terms.to_vec();
+                replacement.applied_to(replacement.base.metadata())?
+            }
+            None => {
+                let (table, schema) = (&self.metadata, self.metadata.current_schema());
+                let spec = first_spec(schema, terms, BEFORE_FIRST_PARTITION_ID)?.bind(Arc::clone(schema))?;
+                let mut properties = table.properties().clone();
+                let version = (table.format_version() as u8).to_string();
+                properties.insert(TableProperties::PROPERTY_FORMAT_VERSION.to_owned(), version);
+                let blank =
+                    blank_table(table.uuid(), table.location(), Schema::clone(schema), properties, -1)?;
+                blank.add_default_partition_spec(spec.into_unbound())?.remove_partition_specs(&[-1])?
+            }
+        };
+        Ok(Self { metadata: builder.build()?.metadata, ..self })
     }
 
     /// The table as it will be, before any rows.
@@ -114,21 +158,15 @@ impl NewTable {
     ///
     /// [`ErrorKind::Catalog`] if the name is taken or its namespace is missing, and those of [`commit_table`].
     pub async fn commit(self, catalog: &dyn Catalog, written: Option<WrittenFiles>) -> Result<Table> {
-        let pending = match &written {
-            Some(written) if !written.data_files.is_empty() => {
-                Some(PendingSnapshot::new(&self.metadata, written).await?)
-            }
-            _ => None,
-        };
-        let pending = pending.as_ref();
+        let written = written.as_ref().filter(|written| !written.data_files.is_empty());
         if let Some(replacement) = &self.replaces {
-            let build = |table: Table| async move { replacement.change(&table, pending).await };
+            let build = |table: Table| async move { replacement.change(&table, written).await };
             return commit_table(catalog, &replacement.base, build).await;
         }
         let (mut metadata, mut files) = (self.metadata, Vec::new());
-        if let Some(pending) = pending {
+        if let Some(written) = written {
             let snapshot;
-            (snapshot, files) = pending.on_top_of(&metadata).await?;
+            (snapshot, files) = first_snapshot(&self.ident, &metadata, written).await?;
             metadata =
                 metadata.into_builder(None).set_branch_snapshot(snapshot, MAIN_BRANCH)?.build()?.metadata;
         }
@@ -146,33 +184,48 @@ impl NewTable {
 
 impl Replacement {
     fn applied_to(&self, table: &TableMetadata) -> Result<TableMetadataBuilder> {
+        let version = self.version.unwrap_or(table.format_version());
+        let last_id = table.last_partition_id().max(BEFORE_FIRST_PARTITION_ID);
+        if version == FormatVersion::V1
+            && last_id > BEFORE_FIRST_PARTITION_ID
+            && !self.partitioning.is_empty()
+        {
+            // Its new partition fields would have the ids of the old, which Java's library refuses to read.
+            let message = "Replacing a partitioned format 1 table with a partitioned one is not supported.";
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_hint("Give it the property format-version 2, or drop it and create it again."));
+        }
         Ok(table
             .clone()
             .into_builder(None)
-            .upgrade_format_version(self.version.unwrap_or(table.format_version()))?
+            .upgrade_format_version(version)?
             .remove_ref(MAIN_BRANCH)
             .add_current_schema(self.schema.clone())?
-            .add_default_partition_spec(UnboundPartitionSpec::builder().build())?
+            .add_default_partition_spec(first_spec(&self.schema, &self.partitioning, last_id)?)?
             .add_sort_order(SortOrder::unsorted_order())?
             .set_default_sort_order(SortOrder::unsorted_order().order_id)?
             .remove_properties(&[NAME_MAPPING.to_owned()])?
             .set_properties(self.properties.clone())?)
     }
 
-    async fn change(&self, table: &Table, pending: Option<&PendingSnapshot<'_>>) -> Result<TableChange> {
+    async fn change(&self, table: &Table, written: Option<&WrittenFiles>) -> Result<TableChange> {
         let last_assigned_field_id = self.base.metadata().last_column_id();
         if table.metadata().last_column_id() != last_assigned_field_id {
             // The ids in our files are taken.
             return Err(overtaken(table.ident(), "given new columns"));
         }
         let (mut builder, mut files) = (self.applied_to(table.metadata())?, Vec::new());
-        if let Some(pending) = pending {
+        if let Some(written) = written {
             let snapshot;
-            (snapshot, files) = pending.on_top_of(&builder.clone().build()?.metadata).await?;
+            (snapshot, files) =
+                first_snapshot(table.ident(), &builder.clone().build()?.metadata, written).await?;
             builder = builder.set_branch_snapshot(snapshot, MAIN_BRANCH)?;
         }
         let requirements = vec![
             TableRequirement::LastAssignedFieldIdMatch { last_assigned_field_id },
+            TableRequirement::LastAssignedPartitionIdMatch {
+                last_assigned_partition_id: table.metadata().last_partition_id(),
+            },
             TableRequirement::RefSnapshotIdMatch {
                 r#ref: MAIN_BRANCH.to_owned(),
                 snapshot_id: table.metadata().current_snapshot_id(),
@@ -180,6 +233,19 @@ impl Replacement {
         ];
         Ok(TableChange { files, ..TableChange::new(builder.build()?.changes, requirements) })
     }
+}
+
+/// A snapshot of the files alone, and every new file that it refers to.
+async fn first_snapshot(
+    ident: &TableIdent,
+    table: &TableMetadata,
+    written: &WrittenFiles,
+) -> Result<(Snapshot, Vec<UncommittedFiles>)> {
+    check_spec(ident, table, written)?;
+    let manifests = Manifests::new(written.uncommitted.storage());
+    let edit = Edit::new(Operation::Append, [written]);
+    let (snapshot, files) = write_snapshot(&manifests, table, None, &edit).await?;
+    Ok((snapshot, vec![files, written.uncommitted.clone()]))
 }
 
 /// The format that was asked for, and the properties to store.

@@ -1,10 +1,22 @@
 //! Committing changes to tables.
 
-mod append;
 mod create;
+mod files;
+mod fit;
+mod insert;
+mod merge;
+mod refs;
 mod retry;
 mod snapshot;
+mod summary;
 
-pub use self::append::append;
 pub use self::create::{NewTable, new_table_metadata};
+pub(crate) use self::files::{FileId, Files, LiveFile, Manifests};
+pub(crate) use self::fit::check_still_fits;
+pub use self::insert::{Insert, append};
+pub(crate) use self::merge::pack;
+pub use self::refs::{RefKind, RefMode, Rollback, drop_ref, rollback_to_snapshot, set_ref};
+pub(crate) use self::refs::{ancestors, branch_head};
 pub use self::retry::{TableChange, commit_table};
+pub(crate) use self::retry::{commit_reading_files, overtaken, reload, stale_if_expired};
+pub(crate) use self::snapshot::{Edit, snapshot_change};

@@ -12,6 +12,7 @@ const DEFAULT_RETRIES: u64 = 10_000;
 const DEFAULT_TIMEOUT_MS: u64 = 10 * 60 * 1000;
 const DEFAULT_MIN_WAIT_MS: u64 = 5;
 const DEFAULT_MAX_WAIT_MS: u64 = 1000;
+const MAX_FRESH_STARTS: usize = 20;
 
 /// One attempt at changing a table. The default changes nothing.
 #[derive(Debug, Default)]
@@ -63,6 +64,47 @@ where
         backoff.wait(base.ident()).await?;
         current = reload(catalog, base).await?;
     }
+}
+
+/// Like [`commit_table`], for a change that reads manifests: those of an outdated version may have expired.
+pub(crate) async fn commit_reading_files<F: Future<Output = Result<TableChange>>>(
+    catalog: &dyn Catalog,
+    base: &Table,
+    mut build: impl FnMut(Table) -> F,
+) -> Result<Table> {
+    let mut base = base.clone();
+    for _ in 0..MAX_FRESH_STARTS {
+        match commit_table(catalog, &base, &mut build).await {
+            Err(error) if error.kind() == ErrorKind::MissingFile => {
+                let present = reload(catalog, &base).await?;
+                if present.metadata_location() == base.metadata_location() {
+                    return Err(error);
+                }
+                base = present;
+            }
+            other => return other,
+        }
+    }
+    commit_table(catalog, &base, build).await
+}
+
+/// Takes a missing file for a stale change if the snapshot that was being read has expired meanwhile.
+pub(crate) async fn stale_if_expired<T>(
+    catalog: &dyn Catalog,
+    base: &Table,
+    branch: &str,
+    result: Result<T>,
+) -> Result<T> {
+    if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::MissingFile)
+        && let Some(id) = base.metadata().snapshot_for_ref(branch).map(|read| read.snapshot_id())
+        && reload(catalog, base).await?.metadata().snapshot_by_id(id).is_none()
+    {
+        return Err(Error::stale(format!(
+            "The snapshot {id} of {} expired while it was read.",
+            base.ident()
+        )));
+    }
+    result
 }
 
 /// `None` if it lost a race.
@@ -135,7 +177,8 @@ pub(super) async fn confirm(
     })
 }
 
-async fn reload(catalog: &dyn Catalog, base: &Table) -> Result<Table> {
+/// The table's present version.
+pub(crate) async fn reload(catalog: &dyn Catalog, base: &Table) -> Result<Table> {
     let what = match catalog.load(base.ident()).await? {
         Some(Object::Table(table)) if table.metadata().uuid() == base.metadata().uuid() => return Ok(table),
         Some(_) => "dropped and its name used again",
@@ -145,7 +188,7 @@ async fn reload(catalog: &dyn Catalog, base: &Table) -> Result<Table> {
 }
 
 /// The error for a change that no longer applies, because of what happened to the table meanwhile.
-pub(super) fn overtaken(ident: &TableIdent, what: &str) -> Error {
+pub(crate) fn overtaken(ident: &TableIdent, what: &str) -> Error {
     Error::new(ErrorKind::Conflict, format!("The table {ident} was {what} while this change was being made."))
         .with_hint("Nothing was changed. Check the table, and run the statement again.")
 }

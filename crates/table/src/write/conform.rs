@@ -80,7 +80,7 @@ impl Conformer<'_> {
         }
         let nulls = array.nulls().cloned();
         match (&*field.field_type, stored, array.data_type()) {
-            (Type::Primitive(of), ..) => self.leaf(field, of, array),
+            (Type::Primitive(of), ..) => Ok(cast(&self.leaf(field, of, array)?, stored)?),
             (Type::Struct(of), DataType::Struct(stored), DataType::Struct(_)) => {
                 let children =
                     self.fields(of.fields(), stored, array.as_struct().columns(), nulls.as_ref())?;

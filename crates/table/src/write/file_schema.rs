@@ -22,7 +22,8 @@ pub(super) struct FileSchema {
 }
 
 impl FileSchema {
-    pub(super) fn new(schema: &Schema) -> Result<Self> {
+    /// With `owned_text`, strings are not views, so that a few rows can be spilled without their whole batch.
+    pub(super) fn new(schema: &Schema, owned_text: bool) -> Result<Self> {
         check_writable(schema)?;
         let fields = schema.as_struct().fields();
         let root = parquet_fields(fields)
@@ -30,7 +31,8 @@ impl FileSchema {
             .map_err(|error| {
                 Error::new(ErrorKind::Unsupported, format!("Cannot write this schema: {error}"))
             })?;
-        let arrow = ArrowSchema::new(fields.iter().map(|field| arrow_field(field)).collect::<Fields>());
+        let arrow =
+            ArrowSchema::new(fields.iter().map(|field| arrow_field(field, owned_text)).collect::<Fields>());
         Ok(Self { parquet: SchemaDescriptor::new(Arc::new(root)), arrow: Arc::new(arrow) })
     }
 }
@@ -69,16 +71,18 @@ fn fixed_length(length: u64) -> i32 {
     i32::try_from(length).unwrap_or(i32::MAX)
 }
 
-fn arrow_field(field: &NestedField) -> Field {
+fn arrow_field(field: &NestedField, owned_text: bool) -> Field {
     let data_type = match &*field.field_type {
+        Type::Primitive(PrimitiveType::String) if owned_text => DataType::LargeUtf8,
         Type::Primitive(PrimitiveType::Uuid) => DataType::FixedSizeBinary(UUID_BYTES),
         Type::Primitive(PrimitiveType::Fixed(length)) => DataType::FixedSizeBinary(fixed_length(*length)),
         Type::Struct(inner) => {
-            DataType::Struct(inner.fields().iter().map(|field| arrow_field(field)).collect())
+            DataType::Struct(inner.fields().iter().map(|field| arrow_field(field, owned_text)).collect())
         }
-        Type::List(list) => DataType::List(Arc::new(arrow_field(&list.element_field))),
+        Type::List(list) => DataType::List(Arc::new(arrow_field(&list.element_field, owned_text))),
         Type::Map(map) => {
-            let entry = vec![arrow_field(&map.key_field), arrow_field(&map.value_field)];
+            let entry =
+                vec![arrow_field(&map.key_field, owned_text), arrow_field(&map.value_field, owned_text)];
             DataType::Map(Arc::new(Field::new_struct(MAP_ENTRIES, entry, false)), false)
         }
         other => arrow_type(other),

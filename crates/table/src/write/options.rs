@@ -16,7 +16,7 @@ const CODEC_LEVEL: &str = "write.parquet.compression-level";
 const DEFAULT_METRICS: &str = "write.metadata.metrics.default";
 const COLUMN_METRICS: &str = "write.metadata.metrics.column.";
 
-const DEFAULT_FILE_BYTES: usize = 512 << 20;
+pub(crate) const DEFAULT_FILE_BYTES: usize = 512 << 20;
 /// Half of Iceberg's default, since each core holds one row group in memory.
 const DEFAULT_ROW_GROUP_BYTES: usize = 64 << 20;
 /// Few enough that a selective filter skips most of a file.
@@ -29,6 +29,7 @@ pub(super) struct WriteOptions {
     pub(super) data_folder: String,
     pub(super) target_file_bytes: usize,
     pub(super) row_group_rows: usize,
+    pub(super) row_group_bytes: usize,
     pub(super) parquet: WriterProperties,
     /// The primitive fields outside lists and maps, which are the ones that have counts and bounds.
     pub(super) tracked: HashMap<i32, Tracked>,
@@ -39,6 +40,7 @@ pub fn check_write_properties(properties: &Properties) -> Result<()> {
     for key in properties.keys().filter(|key| key.starts_with(COLUMN_METRICS)) {
         metrics_mode(properties, key)?;
     }
+    crate::rows::check_properties(properties)?;
     WriteOptions::new("", &Schema::builder().build()?, properties).map(drop)
 }
 
@@ -47,13 +49,11 @@ impl WriteOptions {
         let number = |key, default| Ok::<_, Error>(positive(properties, key)?.unwrap_or(default));
         let tracked = tracked_fields(schema, properties)?;
         let row_group_rows = number("write.parquet.row-group-limit", DEFAULT_ROW_GROUP_ROWS)?;
+        let row_group_bytes = number("write.parquet.row-group-size-bytes", DEFAULT_ROW_GROUP_BYTES)?;
         let parquet = WriterProperties::builder()
             .set_compression(compression(properties)?)
             .set_max_row_group_row_count(Some(row_group_rows))
-            .set_max_row_group_bytes(Some(number(
-                "write.parquet.row-group-size-bytes",
-                DEFAULT_ROW_GROUP_BYTES,
-            )?))
+            .set_max_row_group_bytes(Some(row_group_bytes))
             .set_data_page_size_limit(number("write.parquet.page-size-bytes", 1 << 20)?)
             .set_data_page_row_count_limit(number("write.parquet.page-row-limit", 20_000)?)
             .set_dictionary_page_size_limit(number("write.parquet.dict-size-bytes", 1 << 20)?)
@@ -64,7 +64,7 @@ impl WriteOptions {
             .find_map(|key| properties.get(*key))
             .map_or_else(|| format!("{location}/data"), |path| path.trim_end_matches('/').to_owned());
         let target_file_bytes = number("write.target-file-size-bytes", DEFAULT_FILE_BYTES)?;
-        Ok(Self { data_folder, target_file_bytes, row_group_rows, parquet, tracked })
+        Ok(Self { data_folder, target_file_bytes, row_group_rows, row_group_bytes, parquet, tracked })
     }
 }
 
@@ -143,7 +143,7 @@ fn at_level<N: std::str::FromStr, L: Default, E>(
     level.map_or_else(|| Some(L::default()), |level| new(level.trim().parse().ok()?).ok())
 }
 
-fn positive(properties: &Properties, key: &str) -> Result<Option<usize>> {
+pub(crate) fn positive(properties: &Properties, key: &str) -> Result<Option<usize>> {
     let parse = |value: &String| {
         let number = value.trim().parse::<i64>().ok().and_then(|number| usize::try_from(number).ok());
         number.filter(|number| *number > 0).ok_or_else(|| invalid(key, value, "a positive whole number"))
@@ -151,7 +151,7 @@ fn positive(properties: &Properties, key: &str) -> Result<Option<usize>> {
     properties.get(key).map(parse).transpose()
 }
 
-fn invalid(key: &str, value: &str, allowed: &str) -> Error {
+pub(crate) fn invalid(key: &str, value: &str, allowed: &str) -> Error {
     Error::new(ErrorKind::InvalidValue, format!("The table property {key} cannot be '{value}'."))
         .with_hint(format!("Set it to {allowed}."))
 }

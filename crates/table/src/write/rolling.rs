@@ -46,6 +46,17 @@ impl<'a> RollingWriter<'a> {
         Ok(())
     }
 
+    /// Ends the row group in progress if it takes more than `bytes`.
+    pub(super) async fn limit_memory(&mut self, bytes: usize) -> Result<()> {
+        match &mut self.open {
+            Some(file) if file.encoder.in_progress_size() > bytes => {
+                file.encoder.flush().map_err(|error| encoding_failed(&file.location, &error))?;
+                file.pass_on().await
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) async fn finish(mut self) -> Result<Vec<DataFile>> {
         self.close_file().await?;
         Ok(self.closed)
@@ -69,6 +80,7 @@ struct OpenFile {
 
 impl OpenFile {
     async fn create(target: &Target) -> Result<Self> {
+        // Partitions get no folders: readers need none, and no value or name can then shape a path.
         // Time-ordered, so that listing files by name gives the order in which they were started.
         let location = format!("{}/{}.parquet", target.options.data_folder, Uuid::now_v7());
         let options = ArrowWriterOptions::new()

@@ -46,7 +46,9 @@ pub(crate) fn number(text: &str) -> Result<Typed> {
         ("S", _) if is_whole => integer(SqlType::SmallInt),
         ("L", _) if is_whole => integer(SqlType::BigInt),
         ("F", _) => match body.parse::<f32>() {
-            Ok(value) if value.is_finite() => Ok(Typed::literal(value.into(), SqlType::Float)),
+            Ok(value) if body.parse::<f64>().is_ok_and(|exact| exact.abs() <= f32::MAX.into()) => {
+                Ok(Typed::literal(value.into(), SqlType::Float))
+            }
             _ => Err(out_of_range(SqlType::Float)),
         },
         ("D", _) => double(),

@@ -44,6 +44,9 @@ impl Step<'_> {
             }
             SqlType::Timestamp => self.each(|row| {
                 let value = values.value(row);
+                if self.mode == Mode::Legacy && scale <= 6 {
+                    return Ok(Some(value.wrapping_mul(power_of_ten(6 - scale)) as i64));
+                }
                 self.checked(if scale > 6 {
                     Some(value / power_of_ten(scale - 6))
                 } else {
@@ -106,10 +109,11 @@ impl Step<'_> {
             (SqlType::Float | SqlType::Double, _) => self.each(|row| Ok(Some(seconds(row)))),
             (SqlType::Decimal(..), None) => self.each(|row| self.round_to_decimal(seconds(row))),
             (SqlType::Decimal(_, scale), Some(unit)) => self.each(|row| {
-                self.decimal(match unit {
+                let value = match unit {
                     IntervalUnit::Second => rescale(values.value(row).into(), 6, *scale),
                     _ => rescale((values.value(row) / unit_size(unit)).into(), 0, *scale),
-                })
+                };
+                self.decimal(value).map_err(|failure| Failure::Always(self.explain(failure, row)))
             }),
             (to, _) if !to.is_integral() => Err(self.impossible()),
             (_, None) => self.each(|row| self.checked(Some(values.value(row).div_euclid(SECOND).into()))),

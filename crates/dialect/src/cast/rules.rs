@@ -28,6 +28,10 @@ pub(super) fn check(from: &SqlType, to: &SqlType, rules: Rules) -> Result<()> {
         (Date, number) if number.is_numeric() => {
             error(ErrorClass::CAST_WITH_FUNC_SUGGESTION).with_hint("Use unix_date.")
         }
+        _ if rules == Rules::Ansi && from.is_nested() && can_cast(from, to, Rules::Legacy) => {
+            error(ErrorClass::CAST_WITH_FUNC_SUGGESTION)
+                .with_hint("Use try_cast, or convert the members one by one.")
+        }
         _ if rules == Rules::Ansi && can_cast(from, to, Rules::Legacy) => {
             error(ErrorClass::CAST_WITH_CONF_SUGGESTION)
                 .with_hint("This cast is only allowed with spark.sql.ansi.enabled set to false.")
@@ -76,7 +80,9 @@ fn can_cast(from: &SqlType, to: &SqlType, rules: Rules) -> bool {
     if let Some(members) = members(from, to) {
         return members.into_iter().all(|[(from, from_null), (to, to_null)]| {
             let nullable = from_null || (rules != Rules::Ansi && forces_null(from, to));
-            can_cast(from, to, rules) && (to_null || !nullable)
+            // Inside a container, try_cast takes the pairs that are allowed without ANSI rules.
+            can_cast(from, to, if rules == Rules::Try { Rules::Legacy } else { rules })
+                && (to_null || !nullable)
         });
     }
     let is_exact = |ty| digits_of(ty).is_some();

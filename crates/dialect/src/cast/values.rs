@@ -173,7 +173,7 @@ impl Step<'_> {
             SqlType::Decimal(_, scale) => self.each(|row| {
                 let digits =
                     Digits::parse(texts.value(row).trim_matches(|c| c <= ' ')).ok_or(Failure::Malformed)?;
-                if digits.whole_digits() > MAX_DECIMAL_PRECISION.into() {
+                if !digits.digits.is_empty() && digits.whole_digits() > MAX_DECIMAL_PRECISION.into() {
                     return Err(Failure::BeyondAnyDecimal);
                 }
                 self.decimal(digits.at_scale((*scale).into()))

@@ -1,6 +1,7 @@
 //! The functions on numbers, conditions, dates and times.
 
 mod bits;
+mod charsets;
 mod conditional;
 mod conversions;
 mod date_arithmetic;

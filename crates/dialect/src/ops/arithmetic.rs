@@ -6,7 +6,7 @@ use datafusion::common::ScalarValue;
 use super::decimal::{digits_of, scale_of};
 use super::rows::type_at;
 use super::{decimal_kernels, mismatch, number_kernels, temporal};
-use crate::cast::convert;
+use crate::cast::{convert, try_cast};
 use crate::coercion::{beside_string, tightest_type};
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
@@ -141,7 +141,7 @@ pub(crate) fn arithmetic(
     if temporal::is_temporal(&left.ty) || temporal::is_temporal(&right.ty) {
         return temporal::arithmetic(context, op, left, right, lenient);
     }
-    let (left, right) = promote_strings(context, left, right);
+    let (left, right) = promote_strings(context, left, right, lenient)?;
     let (left_type, right_type) = operand_types(context, op, &left, &right)?;
     let (mut left, mut right) = (convert(context, left, &left_type), convert(context, right, &right_type));
     let is_decimal = matches!(left_type, SqlType::Decimal(..));
@@ -173,21 +173,25 @@ fn literal_at_scale(context: &Context, value: Typed, scale: u8) -> Typed {
     }
 }
 
-pub(super) fn promote_strings(context: &Context, left: Typed, right: Typed) -> (Typed, Typed) {
-    if !context.ansi {
-        let promote = |value: Typed| {
-            if value.ty == SqlType::String { convert(context, value, &SqlType::Double) } else { value }
-        };
-        return (promote(left), promote(right));
-    }
+/// Makes a string a number. If `lenient`, one that is malformed gives null.
+pub(super) fn promote_strings(
+    context: &Context,
+    left: Typed,
+    right: Typed,
+    lenient: bool,
+) -> Result<(Typed, Typed)> {
     let common = match (&left.ty, &right.ty) {
+        _ if !context.ansi => Some(SqlType::Double),
         (SqlType::String, other) | (other, SqlType::String) => beside_string(context, other),
         _ => None,
     };
-    match common {
-        Some(common) => (convert(context, left, &common), convert(context, right, &common)),
-        None => (left, right),
-    }
+    let Some(common) = common else { return Ok((left, right)) };
+    let promote = |value: Typed| match value.ty {
+        SqlType::String if lenient => try_cast(context, value, &common),
+        _ if context.ansi || value.ty == SqlType::String => Ok(convert(context, value, &common)),
+        _ => Ok(value),
+    };
+    Ok((promote(left)?, promote(right)?))
 }
 
 /// The decimal type that an operand has beside a decimal. An integer literal has just its own digits.

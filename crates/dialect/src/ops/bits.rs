@@ -30,7 +30,7 @@ pub(super) fn combine(
     left: Typed,
     right: Typed,
 ) -> Result<Typed> {
-    let (left, right) = promote_strings(context, left, right);
+    let (left, right) = promote_strings(context, left, right, false)?;
     let ty = match tightest_type(context, &left.ty, &right.ty) {
         Some(SqlType::Null) => SqlType::Int,
         Some(ty) if ty.is_integral() => ty,

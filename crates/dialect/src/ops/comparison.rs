@@ -14,6 +14,7 @@ use crate::coercion::{beside_string, common_type, different_types, tightest_type
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
 use crate::kernel::Kernel;
+use crate::text::interval::units_of;
 use crate::typed::Typed;
 use crate::types::SqlType;
 
@@ -33,7 +34,17 @@ pub(super) fn compare(context: &Context, op: Operator, left: Typed, right: Typed
     } else {
         (comparable(context, wide_left), comparable(context, wide_right))
     };
-    Ok(Typed::new(binary_expr(left, op, right), SqlType::Boolean, nullable))
+    // DataFusion joins equalities into IN lists, so they need both zeros too.
+    let expr = match (op, other_zero(&left), other_zero(&right)) {
+        (Operator::Eq | Operator::NotEq, _, Some(zero)) => {
+            left.in_list(vec![right, zero], op == Operator::NotEq)
+        }
+        (Operator::Eq | Operator::NotEq, Some(zero), _) => {
+            right.in_list(vec![left, zero], op == Operator::NotEq)
+        }
+        _ => binary_expr(left, op, right),
+    };
+    Ok(Typed::new(expr, SqlType::Boolean, nullable))
 }
 
 fn comparison_type(context: &Context, is_equality: bool, left: &Typed, right: &Typed) -> Option<SqlType> {
@@ -43,7 +54,7 @@ fn comparison_type(context: &Context, is_equality: bool, left: &Typed, right: &T
             Some(SqlType::Double)
         }
         (SqlType::String, other) | (other, SqlType::String) if *other != SqlType::Null => {
-            (!other.is_nested()).then(|| other.clone())
+            (!other.is_nested() && units_of(other).is_none()).then(|| other.clone())
         }
         (SqlType::Boolean, number) | (number, SqlType::Boolean) if number.is_numeric() => {
             (is_equality && !context.ansi).then(|| number.clone())
@@ -93,6 +104,15 @@ fn narrowed(context: &Context, literal: &Typed, to: &SqlType) -> Option<Expr> {
 static PLAIN_ZERO: Kernel =
     Kernel::new("without_negative_zero", |input| without_negative_zero(&input.array(0)?));
 
+/// For the literal 0.0 this is -0.0, and the other way round.
+fn other_zero(expr: &Expr) -> Option<Expr> {
+    match expr.as_literal()? {
+        ScalarValue::Float32(Some(value)) if *value == 0.0 => Some(lit(-value)),
+        ScalarValue::Float64(Some(value)) if *value == 0.0 => Some(lit(-value)),
+        _ => None,
+    }
+}
+
 fn comparable(context: &Context, value: Typed) -> Expr {
     if value.ty.is_nested() { with_plain_zero(context, value) } else { value.expr }
 }
@@ -136,18 +156,17 @@ pub(crate) fn in_list(context: &Context, value: Typed, list: Vec<Typed>) -> Resu
     let list: Vec<_> = list.into_iter().map(|item| convert(context, item, &common)).collect();
     let wide = convert(context, value.clone(), &common);
     let nullable = wide.nullable || list.iter().any(|item| item.nullable);
-    let is_not_zero = |item: &Typed| match item.as_literal() {
-        Some(ScalarValue::Float32(value)) => *value != Some(0.0),
-        Some(ScalarValue::Float64(value)) => *value != Some(0.0),
-        _ => false,
-    };
-    let expr = if common.contains(&SqlType::is_floating) && !list.iter().all(is_not_zero) {
-        with_plain_zero(context, wide)
-            .in_list(list.into_iter().map(|item| with_plain_zero(context, item)).collect(), false)
+    let all_literals = list.iter().all(|item| item.as_literal().is_some());
+    let (tested, mut items): (_, Vec<_>) = if common.is_nested() || !all_literals {
+        (
+            with_plain_zero(context, wide),
+            list.into_iter().map(|item| with_plain_zero(context, item)).collect(),
+        )
     } else if let Some(literals) = list.iter().map(|item| narrowed(context, item, &value.ty)).collect() {
-        value.expr.in_list(literals, false)
+        (value.expr, literals)
     } else {
-        wide.expr.in_list(list.into_iter().map(|item| item.expr).collect(), false)
+        (wide.expr, list.into_iter().map(|item| item.expr).collect())
     };
-    Ok(Typed::new(expr, SqlType::Boolean, nullable))
+    items.extend(items.iter().find_map(other_zero));
+    Ok(Typed::new(tested.in_list(items, false), SqlType::Boolean, nullable))
 }

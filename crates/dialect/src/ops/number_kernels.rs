@@ -68,7 +68,11 @@ pub(super) fn run(input: &Input<'_>, op: Arithmetic, on_fault: OnFault) -> Resul
                         Arithmetic::Remainder => (a.wrapping_rem(b), false),
                         Arithmetic::Modulo => match a.wrapping_rem(b) {
                             rest @ 0.. => (rest, false),
-                            rest => (((i128::from(rest) + i128::from(b)) % i128::from(b)) as $native, false),
+                            // Java adds the two narrow types as ints, and lets the others wrap.
+                            rest if <$native>::BITS < 32 => {
+                                (((i64::from(rest) + i64::from(b)) % i64::from(b)) as $native, false)
+                            }
+                            rest => (rest.wrapping_add(b).wrapping_rem(b), false),
                         },
                         _ => (a.wrapping_div(b), checked && a.checked_div(b).is_none()),
                     },

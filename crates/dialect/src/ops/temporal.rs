@@ -128,7 +128,7 @@ pub(super) fn arithmetic(
         }
         (Subtract, Time, Time) => call(&BETWEEN, left, right, &DayTimeInterval(Hour, Second)),
         (Subtract, _, _) if a.is_timestamp() || b.is_timestamp() => {
-            let common = if a == Timestamp || b == Timestamp { Timestamp } else { TimestampNtz };
+            let common = if a == TimestampNtz || b == TimestampNtz { TimestampNtz } else { Timestamp };
             let (left, right) =
                 (implicit(context, symbol, 0, left, &common)?, implicit(context, symbol, 1, right, &common)?);
             call(&BETWEEN, left, right, &DAY_TO_SECOND)

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{Scanner, trimmed};
 
-/// A `float` or a `double` as Java's `toString` prints it.
+/// A `float` or a `double` as Java 17's `toString` prints it.
 pub(crate) fn java_float<T: Copy + PartialEq + LowerExp + FromStr + Into<f64>>(value: T) -> String {
     let wide: f64 = value.into();
     if !wide.is_finite() {
@@ -18,7 +18,8 @@ pub(crate) fn java_float<T: Copy + PartialEq + LowerExp + FromStr + Into<f64>>(v
         }
         .to_owned();
     }
-    let mut shortest = format!("{value:e}");
+    let bits = if size_of::<T>() == size_of::<f32>() { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+    let mut shortest = large_integer(wide.abs(), bits).unwrap_or_else(|| format!("{value:e}"));
     if !shortest.contains('.') {
         // Java always prints two digits, and picks the nearest pair that reads back.
         let pair = format!("{value:.1e}");
@@ -40,6 +41,14 @@ pub(crate) fn java_float<T: Copy + PartialEq + LowerExp + FromStr + Into<f64>>(v
         -3..0 => format!("{sign}0.{}{digits}", "0".repeat((-exponent - 1) as usize)),
         _ => format!("{}E{exponent}", with_point(1)),
     }
+}
+
+/// Java 17 prints an integer that fits in 63 bits with more digits than reading it back needs.
+fn large_integer(size: f64, significant_bits: u32) -> Option<String> {
+    let whole = Some(size as u64).filter(|whole| *whole >> 63 == 0)?;
+    let spare_bits = whole.checked_ilog2()?.checked_sub(significant_bits)?.saturating_sub(1);
+    let unit = 10_u64.pow((1_u64 << spare_bits).ilog10());
+    Some(format!("{:e}", (whole + unit / 2) / unit * unit))
 }
 
 /// A decimal with all the digits of its scale.
@@ -149,7 +158,10 @@ impl Digits {
 
     /// The digits that a finite `double` is printed with.
     pub fn of(value: f64) -> Option<Self> {
-        Self::parse(&format!("{value:e}"))
+        match large_integer(value.abs(), f64::MANTISSA_DIGITS) {
+            Some(size) => Self::parse(&size).map(|digits| Self { negative: value < 0.0, ..digits }),
+            None => Self::parse(&format!("{value:e}")),
+        }
     }
 
     /// How many digits stand before the point.

@@ -79,9 +79,9 @@ fn width(input: &Input<'_>) -> i64 {
     8 * type_at(input, 0).to_arrow().primitive_width().unwrap_or(8) as i64
 }
 
+/// Spark counts in 64 bits, whatever the type.
 fn bit_count(input: &Input<'_>) -> Result<ArrayRef> {
-    let unused = 64 - width(input);
-    map_longs(input, |[value]| Ok(Some(i64::from((value << unused).count_ones()))))
+    map_longs(input, |[value]| Ok(Some(i64::from(value.count_ones()))))
 }
 
 fn bit_get(input: &Input<'_>) -> Result<ArrayRef> {

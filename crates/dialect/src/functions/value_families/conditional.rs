@@ -68,7 +68,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar(
         &["decode"],
         "value, search, result, …[, default]",
-        "The result after the first search that equals the value. Null matches null.",
+        "The result after the first search that equals the value. Null matches null. `decode(bytes, charset)` gives text.",
         2..=MANY,
         decode,
     ),
@@ -105,15 +105,13 @@ fn null_if(call: Call<'_>) -> Result<Typed> {
 }
 
 fn decode(call: Call<'_>) -> Result<Typed> {
+    if call.args.len() == 2 {
+        return super::charsets::decode(call);
+    }
     let [value, rest @ ..] = call.args.as_slice() else {
         return Err(Error::internal("decode has no argument"));
     };
     let (pairs, default) = rest.as_chunks::<2>();
-    if pairs.is_empty() {
-        return Err(
-            Error::unsupported("decode with a character set").with_hint("For UTF-8, use CAST(… AS STRING).")
-        );
-    }
     let branches = pairs.iter().map(|[search, result]| {
         Ok((ops::binary(call.context, BinaryOp::NullSafeEq, value.clone(), search.clone())?, result.clone()))
     });

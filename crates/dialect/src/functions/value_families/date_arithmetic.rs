@@ -11,6 +11,7 @@ use crate::ops::calendar::{self, Civil, DAY, DAY_NAMES, HOUR, MINUTE, SECOND};
 use crate::ops::rows::{each_row, longs, map_longs, strings, type_at, wrong_array};
 use crate::ops::temporal::zone_for;
 use crate::ops::{self, BinaryOp};
+use crate::text::number::parse_integer;
 use crate::typed::Typed;
 use crate::types::SqlType::{self, BigInt, Date, Int, Timestamp};
 
@@ -146,11 +147,15 @@ impl Unit {
     }
 
     fn for_counting(name: &str) -> Result<Self> {
-        Self::named(if name.eq_ignore_ascii_case("DAYOFYEAR") { "DAY" } else { name }).ok_or_else(|| {
+        Self::named(name).ok_or_else(|| {
             Error::new(ErrorClass::DATETIME_UNIT, format!("{name} is not a unit of time.")).with_hint(
                 "The units are YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND and MICROSECOND.",
             )
         })
+    }
+
+    fn for_adding(name: &str) -> Result<Self> {
+        Self::for_counting(if name.eq_ignore_ascii_case("DAYOFYEAR") { "DAY" } else { name })
     }
 
     /// The first day of the unit, if it is longer than a day.
@@ -171,6 +176,15 @@ fn move_days(call: Call<'_>, op: BinaryOp) -> Result<Typed> {
         return Err(unexpected_type(call.name, 1, days, "INT"));
     }
     let context = call.context;
+    if let Some(text) = call.args.get(1).and_then(|days| days.as_literal()?.try_as_str()?)
+        && !context.ansi
+        && parse_integer(text, false).is_none()
+    {
+        return Err(Error::new(
+            ErrorClass::SECOND_FUNCTION_ARGUMENT_NOT_INTEGER,
+            format!("The days for {} must be an integer, not '{text}'.", call.name),
+        ));
+    }
     let [date, days] = exactly(coerced(call, &[Date, Int])?)?;
     ops::binary(context, op, date, days)
 }
@@ -249,13 +263,13 @@ fn truncate_timestamp(input: &Input<'_>) -> Result<ArrayRef> {
     })
 }
 
-fn check_unit(call: &Call<'_>) -> Result<()> {
+fn check_unit(call: &Call<'_>, find: fn(&str) -> Result<Unit>) -> Result<()> {
     let name = call.args.first().and_then(|unit| unit.as_literal()?.try_as_str()?);
-    Unit::for_counting(name.unwrap_or("The first argument")).map(drop)
+    find(name.unwrap_or("The first argument")).map(drop)
 }
 
 fn timestamp_add(call: Call<'_>) -> Result<Typed> {
-    check_unit(&call)?;
+    check_unit(&call, Unit::for_adding)?;
     let ty = any_timestamp(type_of(&call, 2));
     apply(call, &[SqlType::String, BigInt, ty.clone()], ty, kernel!("timestampadd", add_units))
 }
@@ -263,10 +277,13 @@ fn timestamp_add(call: Call<'_>) -> Result<Typed> {
 fn add_units(input: &Input<'_>) -> Result<ArrayRef> {
     let (names, counts, instants) = (input.array(0)?, longs(&input.array(1)?)?, longs(&input.array(2)?)?);
     let (names, mut units, zone) =
-        (strings(&names)?, Latest::new(Unit::for_counting), zone_for(input.result, input.context));
+        (strings(&names)?, Latest::new(Unit::for_adding), zone_for(input.result, input.context));
     each_row(input, |row| {
         let total = |size| counts.value(row).checked_mul(size).ok_or_else(calendar::overflow);
         match *units.get(names.value(row))? {
+            Unit::Micros(size @ ..DAY) => {
+                instants.value(row).checked_add(total(size)?).map(Some).ok_or_else(calendar::overflow)
+            }
             Unit::Micros(size) => calendar::add_day_time(instants.value(row), total(size)?, &zone).map(Some),
             Unit::Months(size) => {
                 calendar::add_months_to_instant(instants.value(row), total(size)?, &zone).map(Some)
@@ -276,7 +293,7 @@ fn add_units(input: &Input<'_>) -> Result<ArrayRef> {
 }
 
 fn timestamp_diff(call: Call<'_>) -> Result<Typed> {
-    check_unit(&call)?;
+    check_unit(&call, Unit::for_counting)?;
     apply(call, &[SqlType::String, Timestamp, Timestamp], BigInt, kernel!("timestampdiff", count_units))
 }
 

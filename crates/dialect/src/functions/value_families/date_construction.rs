@@ -168,7 +168,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static SAME: Kernel = Kernel::new("reinterpret", |input| map_longs(input, |[value]| Ok(Some(value))));
+pub(super) static SAME: Kernel =
+    Kernel::new("reinterpret", |input| map_longs(input, |[value]| Ok(Some(value))));
 static UNIX_SECONDS: Kernel =
     Kernel::new("unix_seconds", |input| map_longs(input, |[micros]| Ok(Some(micros.div_euclid(SECOND)))));
 static TO_LOCAL: Kernel = Kernel::new("from_utc_timestamp", |input| in_zone(input, Zone::to_local));

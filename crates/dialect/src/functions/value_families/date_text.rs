@@ -2,6 +2,7 @@
 
 use datafusion::arrow::array::ArrayRef;
 
+use super::date_construction::SAME;
 use super::{Latest, any_timestamp, apply, coerced, exactly, kernel, nullable, scalar, type_of};
 use crate::cast::{cast, convert};
 use crate::coercion::{implicit, unexpected_type};
@@ -122,6 +123,9 @@ fn parse(call: Call<'_>, to: SqlType) -> Result<Typed> {
     let value =
         if keeps_type { value } else { implicit(call.context, call.name, 0, value, &SqlType::String)? };
     let Some(pattern) = args.next() else { return cast(&context, value, &to) };
+    if value.ty.is_numeric() {
+        return Err(unexpected_type(call.name, 0, &from, "STRING"));
+    }
     let pattern = implicit(call.context, call.name, 1, pattern, &SqlType::String)?;
     let moment = by_pattern(&context, value, pattern, if to == Date { Timestamp } else { to.clone() })?;
     Ok(convert(&context, moment, &to))
@@ -131,11 +135,13 @@ fn parse(call: Call<'_>, to: SqlType) -> Result<Typed> {
 fn by_pattern(context: &Context, value: Typed, pattern: Typed, to: SqlType) -> Result<Typed> {
     static PARSE: Kernel = Kernel::new("parse_timestamp", run_parse);
     let moment = if is_datetime(&value.ty) {
-        let converted = convert(context, value, &to);
+        // Spark keeps the count of microseconds, whether or not the two types have a zone.
+        let own = any_timestamp(&value.ty);
+        let converted = SAME.call(context, vec![convert(context, value, &own)], to);
         Typed { nullable: converted.nullable || pattern.nullable, ..converted }
     } else {
         check_pattern(Some(&pattern), Pattern::for_parsing)?;
-        PARSE.call(context, vec![convert(context, value, &SqlType::String), pattern], to)
+        PARSE.call(context, vec![value, pattern], to)
     };
     Ok(Typed { nullable: moment.nullable || !context.ansi, ..moment })
 }
@@ -168,6 +174,9 @@ fn run_parse(input: &Input<'_>) -> Result<ArrayRef> {
 fn unix_timestamp(mut call: Call<'_>) -> Result<Typed> {
     call.args.resize(2, Typed::string(DEFAULT_PATTERN));
     let (context, from) = (call.context, type_of(&call, 0).clone());
+    if !is_datetime(&from) && !matches!(from, SqlType::String | SqlType::Null) {
+        return Err(unexpected_type(call.name, 0, &from, "a string, a date or a timestamp"));
+    }
     let to = any_timestamp(&from);
     let [value, pattern] =
         exactly(coerced(call, &[if is_datetime(&from) { from } else { SqlType::String }, SqlType::String])?)?;

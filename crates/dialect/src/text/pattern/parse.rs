@@ -48,7 +48,7 @@ fn width(item: &Item) -> Option<(usize, usize)> {
     match (letter, count) {
         ('M' | 'L', 3..) | ('G' | 'a' | 'V' | 'O' | 'X' | 'x' | 'Z', _) => None,
         ('S', _) => Some((1, count)),
-        ('y', 3) | (_, 1) => Some((count, 18)),
+        ('y', 3..) | (_, 1) => Some((count, 18)),
         ('D', 2) => Some((2, 3)),
         _ => Some((count, count)),
     }
@@ -81,9 +81,10 @@ impl Fields {
                     let signed = *letter == 'y' && *count != 2 && scanner.rest.starts_with(['+', '-']);
                     let sign = if signed { scanner.sign() } else { 1 };
                     let available = scanner.rest.bytes().take_while(u8::is_ascii_digit).count();
-                    let length =
-                        available.saturating_sub(reserved).clamp(fewest, if signed { 18 } else { most });
-                    if length > available || (signed && sign > 0 && (*count < 4 || length <= *count)) {
+                    let length = available.saturating_sub(reserved).clamp(fewest, most);
+                    // A year has a plus sign exactly when it is longer than four or more letters call for.
+                    let needs_plus = *letter == 'y' && *count >= 4 && length > *count;
+                    if length > available || (sign > 0 && signed != needs_plus) {
                         return None;
                     }
                     let (digits, rest) = scanner.rest.split_at(length);

@@ -235,9 +235,3 @@ fn operand_types(
         _ => Ok((common.clone(), common)),
     }
 }
-
-/// A decimal sum divided by a count, rounded half up to the decimal type `to`. Null if the count is zero.
-pub(crate) fn divide_decimal_to(context: &Context, sum: Typed, count: Typed, to: &SqlType) -> Typed {
-    static AVERAGE: Kernel = Kernel::new("divide_decimal_to", decimal_kernels::average);
-    AVERAGE.call_nullable(context, vec![sum, count], to.clone())
-}

@@ -128,21 +128,3 @@ fn whole_quotients(input: &Input<'_>, plan: &Plan, on_fault: OnFault) -> Result<
         },
     })
 }
-
-pub(super) fn average(input: &Input<'_>) -> Result<ArrayRef> {
-    let (sums, counts) = (unscaled(&input.array(0)?)?, unscaled(&input.array(1)?)?);
-    let sum_scale = scale_of(type_at(input, 0));
-    let (precision, scale) = digits_of(input.result).unwrap_or_default();
-    each_row(input, |row| {
-        let (sum, count) = (sums.value(row), counts.value(row));
-        let divisor = count.checked_mul(power_of_ten(sum_scale.saturating_sub(scale)));
-        match divisor.and_then(|divisor| scaled_quotient(sum, scale.saturating_sub(sum_scale), divisor)) {
-            Some(average) if fits(average, precision) => Ok(Some(average)),
-            _ if count == 0 || !input.context.ansi => Ok(None),
-            _ => Err(out_of_range(
-                format!("The average {} / {count}", plain_decimal(sum, sum_scale)),
-                input.result,
-            )),
-        }
-    })
-}

@@ -13,7 +13,7 @@ pub(crate) mod rows;
 pub(crate) mod temporal;
 mod unary;
 
-pub(crate) use arithmetic::{Arithmetic, arithmetic, divide_decimal_to};
+pub(crate) use arithmetic::{Arithmetic, arithmetic};
 pub(crate) use bits::{Shift, bit_not, shift};
 pub(crate) use comparison::{check_orderable, in_list, without_negative_zero};
 pub(crate) use logic::{case_when, coalesce, is_null, not};

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
 
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -63,7 +65,8 @@ impl Kernel {
     /// Calls the kernel. The result is nullable if any argument is.
     pub fn call(&'static self, context: &Context, args: Vec<Typed>, result: SqlType) -> Typed {
         let nullable = args.iter().any(|arg| arg.nullable);
-        let (exprs, types): (Vec<Expr>, Vec<SqlType>) = args.into_iter().map(|arg| (arg.expr, arg.ty)).unzip();
+        let (exprs, types): (Vec<Expr>, Vec<SqlType>) =
+            args.into_iter().map(|arg| (arg.expr, arg.ty)).unzip();
         let call = KernelCall {
             kernel: self,
             signature: match types.len() {
@@ -119,11 +122,9 @@ impl ScalarUDFImpl for KernelCall {
         self.kernel.name
     }
 
-    // DataFusion tells some expressions apart by this name alone, so it holds all that makes calls differ.
-    fn schema_name(&self, args: &[Expr]) -> datafusion::error::Result<String> {
-        let args: Vec<_> = args.iter().map(|arg| arg.schema_name().to_string()).collect();
-        let legacy = if self.context.ansi { "" } else { " legacy" };
-        Ok(format!("{}({}) {} {}{legacy}", self.kernel.name, args.join(","), self.result, self.context.zone.name()))
+    // DataFusion asks for this at every level of an expression, so spelling out the arguments would take cubic time.
+    fn schema_name(&self, _: &[Expr]) -> datafusion::error::Result<String> {
+        Ok(format!("{}@{self:p}", self.kernel.name))
     }
 
     fn signature(&self) -> &Signature {
@@ -148,10 +149,19 @@ impl ScalarUDFImpl for KernelCall {
         let output = (self.kernel.run)(&input).map_err(|error| self.context.origin.explain(error))?;
         if output.data_type() != &self.arrow_result || output.len() != input.rows {
             let (name, got) = (self.kernel.name, output.data_type());
-            return Err(Error::internal(format!("{name} gave {} values of {got}, not {}", output.len(), self.result)).into());
+            return Err(Error::internal(format!(
+                "{name} gave {} values of {got}, not {}",
+                output.len(),
+                self.result
+            ))
+            .into());
         }
         let output = with_one_nan(output);
-        Ok(if constant { ColumnarValue::Scalar(ScalarValue::try_from_array(&output, 0)?) } else { output.into() })
+        Ok(if constant {
+            ColumnarValue::Scalar(ScalarValue::try_from_array(&output, 0)?)
+        } else {
+            output.into()
+        })
     }
 }
 
@@ -160,12 +170,16 @@ fn with_one_nan(array: ArrayRef) -> ArrayRef {
     if let Some(doubles) = array.as_primitive_opt::<Float64Type>()
         && doubles.values().iter().fold(false, |found, value| found | value.is_nan())
     {
-        return Arc::new(doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value }));
+        return Arc::new(
+            doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value }),
+        );
     }
     if let Some(floats) = array.as_primitive_opt::<Float32Type>()
         && floats.values().iter().fold(false, |found, value| found | value.is_nan())
     {
-        return Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value }));
+        return Arc::new(
+            floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value }),
+        );
     }
     array
 }

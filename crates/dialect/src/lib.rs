@@ -23,14 +23,14 @@ mod typed;
 mod types;
 mod zone;
 
-pub use assign::{Mismatch, Strictness, bind_insert, conform};
-pub use bind::{AsOf, Resolver, bind_query, evaluate_constant};
+pub use assign::{Mismatch, Strictness, bind_insert, conform, fixed_values};
+pub use bind::{AsOf, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate, evaluate_constant};
 pub use context::Context;
 pub use error::{Error, ErrorClass, Place, Result};
-pub use execute::Executor;
+pub use execute::{Executor, Joins};
 pub use functions::{function_names, function_reference};
 pub use limits::{MAX_STATEMENT_BYTES, statement_too_long};
-pub use parse::{ScriptStatement, Splitter, parse_path, parse_query, parse_schema, parse_statement};
+pub use parse::{ScriptStatement, Splitter, parse_expression, parse_path, parse_query, parse_schema, parse_statement};
 pub use relation::Relation;
 pub use text::{display_value, write_json};
 pub use typed::Typed;

@@ -1,6 +1,9 @@
 //! How large and how deep a statement may be. `docs/sql.md` lists these limits.
 
-use crate::error::{Error, ErrorClass};
+use std::cell::Cell;
+
+use crate::error::{Error, ErrorClass, Result};
+use crate::types::SqlType;
 
 /// The longest statement, in bytes.
 pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -8,6 +11,8 @@ pub const MAX_STATEMENT_BYTES: usize = 16 << 20;
 pub(crate) const MAX_NESTING: usize = 500;
 /// The deepest nesting of structs, arrays and maps.
 pub(crate) const MAX_TYPE_NESTING: usize = 32;
+/// The most fields, at all depths, in a type that an expression computes.
+pub(crate) const MAX_TYPE_NODES: usize = 20_000;
 /// The most joins in one `FROM` clause.
 pub(crate) const MAX_JOINS: usize = 250;
 /// The most operators in a plan, once views and common table expressions are written out.
@@ -15,7 +20,7 @@ pub(crate) const MAX_PLAN_NODES: usize = 20_000;
 /// The most operators between a table and the result.
 pub(crate) const MAX_PLAN_DEPTH: usize = 1_500;
 /// The most nodes in an expression, once aliases and operands that are used twice are written out.
-pub(crate) const MAX_EXPRESSION_NODES: usize = 200_000;
+pub(crate) const MAX_EXPRESSION_NODES: usize = 50_000;
 /// The most steps of a recursive query, as in Spark.
 pub(crate) const MAX_RECURSION_LEVELS: i32 = 100;
 /// The most sets that `ROLLUP`, `CUBE` and `GROUPING SETS` may spell.
@@ -32,6 +37,19 @@ pub(crate) fn too_deep() -> Error {
 
 pub(crate) fn exceeded(message: String) -> Error {
     Error::new(ErrorClass::LIMIT_EXCEEDED, message).with_hint("Split it into smaller statements.")
+}
+
+/// Refuses a computed type that is too deep or too large to handle.
+pub(crate) fn check_type(ty: &SqlType) -> Result<()> {
+    let nodes = Cell::new(0);
+    if ty.contains(&|_| nodes.replace(nodes.get() + 1) >= MAX_TYPE_NODES) || ty.depth() > 2 * MAX_TYPE_NESTING
+    {
+        return Err(exceeded(format!(
+            "A value has more than {MAX_TYPE_NODES} fields, or is nested more than {} levels deep.",
+            2 * MAX_TYPE_NESTING
+        )));
+    }
+    Ok(())
 }
 
 /// Runs one level of a recursion, on a new stretch of stack if this one is running out.

@@ -77,7 +77,7 @@ impl Relation {
         Self { plan: plan::one_row(), columns: Vec::new() }
     }
 
-    fn computed(input: LogicalPlan, columns: Vec<(Field, Expr)>) -> Result<Self> {
+    pub(crate) fn computed(input: LogicalPlan, columns: Vec<(Field, Expr)>) -> Result<Self> {
         let (columns, exprs): (Vec<_>, Vec<_>) =
             columns.into_iter().map(|(field, expr)| (Column::new(field), expr)).unzip();
         let plan = plan::project(input, columns.iter().map(|column| column.id.clone()).zip(exprs))?;
@@ -102,6 +102,11 @@ impl Relation {
     /// New columns, each computed from [`values`](Self::values).
     pub fn select(self, columns: Vec<(Field, Typed)>) -> Result<Self> {
         Self::computed(self.plan, columns.into_iter().map(|(field, value)| (field, value.expr)).collect())
+    }
+
+    /// The rows for which all these conditions on [`values`](Self::values) hold.
+    pub fn filter(self, conditions: Vec<Expr>) -> Result<Self> {
+        Ok(Self { plan: plan::filter(self.plan, conditions)?, columns: self.columns })
     }
 
     /// The same relation, whose columns can be written after any tail of this name.

@@ -1,7 +1,7 @@
 //! Watching and cancelling a running statement.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::physical_plan::ExecutionPlan;
 use nunatak_dialect::{Error, ErrorClass, Result};
@@ -22,8 +22,7 @@ pub struct Progress {
 #[derive(Debug, Default)]
 pub(crate) struct Activity {
     cancelled: watch::Sender<bool>,
-    /// Weak, so that watching a plan doesn't keep its hash tables in memory.
-    scans: Mutex<Vec<Weak<dyn ExecutionPlan>>>,
+    scans: Mutex<Vec<Arc<dyn ExecutionPlan>>>,
     rows_written: AtomicU64,
 }
 
@@ -50,7 +49,7 @@ impl Activity {
         let (mut scans, mut pending) = (Vec::new(), vec![plan]);
         while let Some(node) = pending.pop() {
             match &node.children()[..] {
-                [] => scans.push(Arc::downgrade(node)),
+                [] => scans.push(Arc::clone(node)),
                 children => pending.extend(children),
             }
         }
@@ -62,13 +61,7 @@ impl Activity {
     }
 
     pub fn progress(&self) -> Progress {
-        let scans: Vec<_> = self
-            .scans
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .filter_map(Weak::upgrade)
-            .collect();
+        let scans: Vec<_> = self.scans.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let read = scans.iter().filter_map(|scan| scan.metrics()?.output_rows()).sum::<usize>();
         #[allow(deprecated, reason = "a scan has no children whose statistics would need passing in")]
         let totals =

@@ -58,6 +58,12 @@ impl Cause for nunatak_table::Error {
             (Kind::CorruptFile, ..) => ErrorClass::CORRUPT_FILE,
             (Kind::NullInRequiredColumn, ..) => ErrorClass::NOT_NULL_ASSERT_VIOLATION,
             (Kind::InvalidValue, ..) => ErrorClass::INVALID_INPUT,
+            (Kind::UnsafeDeletion, ..) if self.message().contains("it was registered") => {
+                let hint =
+                    "If nothing else uses that folder, run SET nunatak.deleteRegisteredFiles = true first.";
+                return build(ErrorClass::UNSAFE_DELETION, self.message(), Some(hint));
+            }
+            (Kind::UnsafeDeletion, ..) => ErrorClass::UNSAFE_DELETION,
             (Kind::Conflict, ..) => ErrorClass::COMMIT_CONFLICT,
             (Kind::CommitStateUnknown, ..) => ErrorClass::COMMIT_STATE_UNKNOWN,
             (Kind::Internal, ..) => return Error::internal(self.message()),

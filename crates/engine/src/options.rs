@@ -9,6 +9,7 @@ pub struct Options {
     pub(crate) catalog: Option<String>,
     pub(crate) catalog_name: String,
     pub(crate) catalog_aliases: Vec<String>,
+    pub(crate) memory_limit: Option<usize>,
 }
 
 impl Options {
@@ -19,6 +20,7 @@ impl Options {
             catalog: None,
             catalog_name: "nunatak".into(),
             catalog_aliases: Vec::new(),
+            memory_limit: None,
         }
     }
 
@@ -32,6 +34,12 @@ impl Options {
     #[must_use]
     pub fn catalog_name(self, name: impl Into<String>) -> Self {
         Self { catalog_name: name.into(), ..self }
+    }
+
+    /// How many bytes sorts, joins and aggregates may hold before they spill to disk. It is half the machine's memory unless set.
+    #[must_use]
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
     }
 
     /// Adds a name by which other engines' views call this catalog.

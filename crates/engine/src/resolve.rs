@@ -3,25 +3,28 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::catalog::{MemTable, TableProvider};
 use nunatak_catalog::{Object, Table, TableIdent, View};
 use nunatak_dialect::ast::Path;
 use nunatak_dialect::names::{quoted, same_name};
 use nunatak_dialect::{
     AsOf, Context, Error, ErrorClass, Field, Relation, Resolver, Result, SqlType, bind_query, parse_query,
 };
-use nunatak_table::{ParquetFiles, TableReader};
+use nunatak_table::{ParquetFiles, metadata_table};
 
 use crate::errors::Classify;
 use crate::inspect::is_information_schema;
 use crate::lookup::sql_name;
 use crate::run::Run;
 use crate::runtime::wait;
-use crate::types::{require_distinct_names, sql_fields};
+use crate::tables::{Version, selector};
+use crate::types::require_distinct_names;
 use crate::views::{Definition, TemporaryView, rebind};
 
 /// How many views may be stacked on each other, as in Spark.
 const MAX_VIEW_DEPTH: usize = 100;
+const FILE_FORMATS: [&str; 5] = ["parquet", "csv", "json", "orc", "avro"];
 
 /// What binding a statement found out.
 #[derive(Default)]
@@ -34,6 +37,9 @@ pub(crate) struct Analysis {
     pub adoptions: Vec<(View, Definition)>,
     /// The temporary views that the statement itself names.
     pub temporary_views: Vec<String>,
+    /// The table that the statement writes to, and whether it reads it too.
+    target: Option<TableIdent>,
+    pub reads_target: bool,
     /// The views being expanded, outermost first.
     stack: Vec<String>,
     /// Whether the error that is on its way up names a view already.
@@ -46,7 +52,9 @@ impl Analysis {
         self.adoptions.iter().try_for_each(|(view, adopted)| {
             require_distinct_names(&adopted.columns, adopted.case_sensitive, false).map_err(|error| {
                 let name = sql_name(view.ident());
-                error.within(format!("The view {name} is broken")).with_hint(format!("Give one an alias with ALTER VIEW {name} AS …."))
+                error
+                    .within(format!("The view {name} is broken"))
+                    .with_hint(format!("Give one an alias with ALTER VIEW {name} AS …."))
             })
         })
     }
@@ -77,6 +85,38 @@ impl<'a> Names<'a> {
     pub fn defining(&mut self, view: String) -> &mut Self {
         self.analysis.stack.push(view);
         self
+    }
+
+    /// Makes the statement read the same version of a table that it writes to.
+    pub fn writing(&mut self, table: &Table) -> &mut Self {
+        self.analysis.loaded.insert(table.ident().clone(), Object::Table(table.clone()));
+        self.analysis.target = Some(table.ident().clone());
+        self
+    }
+
+    fn table(&mut self, table: &Table, as_of: Option<&AsOf>) -> Result<Relation> {
+        self.analysis.reads_target |= as_of.is_none_or(|as_of| matches!(as_of, AsOf::Version(_)))
+            && self.analysis.target.as_ref() == Some(table.ident());
+        self.run.scan(table, &Version::of(table, as_of)?)
+    }
+
+    /// `table.snapshots`, `table.branch_audit` and their like.
+    fn part_of_table(&mut self, name: &[String], as_of: Option<&AsOf>) -> Result<Option<Relation>> {
+        let Some((part, parent @ [_, ..])) = name.split_last() else { return Ok(None) };
+        let Some(Object::Table(table)) = self.load(&self.run.ident_in(self.namespace, parent)?)? else {
+            return Ok(None);
+        };
+        if let (Some(selected), None) = (selector(part), as_of) {
+            return self.table(&table, Some(&selected)).map(Some);
+        }
+        let snapshot_id = Version::of(&table, as_of)?.snapshot_id;
+        let Some(rows) =
+            wait(metadata_table(self.run.catalog().storage(), &table, part, snapshot_id)).classify()?
+        else {
+            return Ok(None);
+        };
+        let rows = MemTable::try_new(rows.schema(), vec![vec![rows]]).classify()?;
+        scan_outside(part, Arc::new(rows)).map(Some)
     }
 
     fn load(&mut self, ident: &TableIdent) -> Result<Option<Object>> {
@@ -193,43 +233,51 @@ impl<'a> Names<'a> {
                 .with_hint("Convert them to Parquet."));
         }
         let files = wait(ParquetFiles::open(self.run.catalog().storage().clone(), path)).classify()?;
-        let field =
-            |stored: &datafusion::arrow::datatypes::FieldRef| match SqlType::from_arrow(stored.data_type()) {
-                Some(ty) => Ok(Field::new(stored.name(), ty, true)),
-                None => Err(Error::unsupported(format!(
-                    "the type {} of the column {}",
-                    stored.data_type(),
-                    quoted(stored.name())
-                ))),
-            };
-        let fields = files.schema().fields().iter().map(field).collect::<Result<_>>()?;
-        Relation::scan("parquet", Arc::new(files.with_pruning(self.run.state.settings.pruning())), fields)
+        scan_outside("parquet", Arc::new(files.with_pruning(self.run.state.settings.pruning())))
     }
+}
+
+/// Reads rows whose types are known from Arrow alone.
+fn scan_outside(label: &str, rows: Arc<dyn TableProvider>) -> Result<Relation> {
+    let field = |stored: &FieldRef| match SqlType::from_arrow(stored.data_type()) {
+        Some(ty) => Ok(Field::new(stored.name(), ty, true)),
+        None => Err(Error::unsupported(format!(
+            "the type {} of the column {}",
+            stored.data_type(),
+            quoted(stored.name())
+        ))),
+    };
+    let fields = rows.schema().fields().iter().map(field).collect::<Result<_>>()?;
+    Relation::scan(label, rows, fields)
 }
 
 impl Resolver for Names<'_> {
     fn relation(&mut self, name: &[String], as_of: Option<AsOf>) -> Result<Relation> {
         self.run.activity.check()?;
-        if as_of.is_some() {
-            return Err(Error::unsupported("time travel with VERSION AS OF or TIMESTAMP AS OF"));
-        }
+        let no_past = || match as_of {
+            Some(_) => Err(Error::unsupported("time travel on anything but a table")
+                .with_hint("Put AS OF after a table's name.")),
+            None => Ok(()),
+        };
         if let Some(view) = self.temporary(name) {
+            no_past()?;
             let (relation, _) = self.expand(&view.label(), &view.definition, &view.temporary_views)?;
             return Ok(relation.qualified(vec![view.name.clone()]));
         }
         let ident = self.run.ident_in(self.namespace, name)?;
         let relation = match (self.load(&ident)?, name) {
-            (Some(Object::Table(table)), _) => self.run.scan(&table)?,
-            (Some(Object::View(view)), _) => self.stored_view(&view)?,
+            (Some(Object::Table(table)), _) => self.table(&table, as_of.as_ref())?,
+            (Some(Object::View(view)), _) => no_past().and_then(|()| self.stored_view(&view))?,
             (None, _) if is_information_schema(&ident.namespace) => {
-                wait(self.run.information_schema(&ident.name))?
+                no_past().and_then(|()| wait(self.run.information_schema(&ident.name)))?
             }
-            (None, [format, path])
-                if ["parquet", "csv", "json", "orc", "avro"].contains(&format.to_lowercase().as_str()) =>
-            {
-                self.files(&format.to_lowercase(), path)?
-            }
-            (None, _) => return Err(wait(self.run.not_found(&ident))),
+            (None, _) => match (self.part_of_table(name, as_of.as_ref())?, name) {
+                (Some(part), _) => part,
+                (None, [format, path]) if FILE_FORMATS.contains(&format.to_lowercase().as_str()) => {
+                    no_past().and_then(|()| self.files(&format.to_lowercase(), path))?
+                }
+                (None, _) => return Err(wait(self.run.not_found(&ident))),
+            },
         };
         let catalog = name.first().filter(|first| name.len() > 2 && self.run.is_our_catalog(first));
         let catalog = catalog.map_or(self.run.catalog().name(), String::as_str).to_owned();
@@ -242,20 +290,6 @@ impl Resolver for Names<'_> {
 }
 
 impl Run {
-    pub fn reader(&self, table: &Table) -> Result<TableReader> {
-        let reader =
-            TableReader::new(self.catalog().storage().clone(), Arc::clone(table.metadata())).classify()?;
-        Ok(reader.with_pruning(self.state.settings.pruning()))
-    }
-
-    pub fn scan(&self, table: &Table) -> Result<Relation> {
-        Relation::scan(
-            &sql_name(table.ident()),
-            Arc::new(self.reader(table)?),
-            sql_fields(table.metadata().current_schema())?,
-        )
-    }
-
     /// Binds a table or a view as a query would, so that a view adopts its schema or says why it is broken.
     pub async fn reference(&self, name: &Path) -> Result<Relation> {
         let (relation, analysis) =

@@ -7,14 +7,14 @@ use std::task::{Context, Poll};
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{self as arrow, Schema, SchemaRef};
-use datafusion::execution::SendableRecordBatchStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use nunatak_dialect::{Field, Result, Zone};
 use tokio::sync::mpsc;
 
 use crate::activity::{Activity, CancelOnDrop};
-use crate::errors::Classify;
 use crate::runtime;
+
+pub(crate) type Batches = futures::stream::BoxStream<'static, Result<RecordBatch>>;
 
 /// The answer to a statement: its columns, and a stream of Arrow batches. Dropping it stops the query.
 ///
@@ -59,7 +59,7 @@ impl Rows {
     /// Drives the stream on our own threads, at most one batch ahead of the reader.
     pub(crate) fn streamed(
         columns: Vec<Field>,
-        mut stream: SendableRecordBatchStream,
+        mut stream: Batches,
         activity: Arc<Activity>,
     ) -> Result<Self> {
         let rows = Self::with_columns(columns);
@@ -67,7 +67,7 @@ impl Rows {
         let (sender, receiver) = mpsc::channel(1);
         runtime::spawn(async move {
             let forward = activity.unless_cancelled(async {
-                while let Some(batch) = stream.next().await.transpose().classify()? {
+                while let Some(batch) = stream.next().await.transpose()? {
                     let count = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                     let named = RecordBatch::try_new_with_options(
                         Arc::clone(&schema),

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use datafusion::common::ScalarValue;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use nunatak_catalog::{Catalog, Change};
 use nunatak_dialect::ast::{Query, Statement};
-use nunatak_dialect::{Context, Error, Field, Relation, Result, SqlType, bind_query};
+use nunatak_dialect::{Context, Error, ErrorClass, Field, Joins, Relation, Result, SqlType, bind_query};
 
 use crate::activity::Activity;
 use crate::errors::{Classify, committed};
 use crate::resolve::{Analysis, Names};
-use crate::rows::Rows;
+use crate::rows::{Batches, Rows};
 use crate::runtime;
 use crate::session::{Session, State};
 
@@ -57,6 +57,8 @@ impl Run {
                 return self.stream(self.call(procedure, args).await?).await;
             }
             Statement::Insert(insert) => return self.insert(insert).await,
+            Statement::RowChange(change) => return self.change_rows(change).await,
+            Statement::Truncate(name) => self.truncate(name).await?,
             Statement::CreateTable(create) => return self.create_table(create).await,
             Statement::AlterTable(name, change) => self.alter_table(name, change).await?,
             Statement::DropTable { name, if_exists, purge } => {
@@ -94,10 +96,10 @@ impl Run {
         Ok(relation)
     }
 
-    pub async fn plan(&self, relation: Relation) -> Result<Arc<dyn ExecutionPlan>> {
+    pub async fn plan(&self, relation: Relation, joins: Joins) -> Result<Arc<dyn ExecutionPlan>> {
         let plan = self
             .activity
-            .unless_cancelled(async { self.session.0.executor.plan(relation).await.classify() })
+            .unless_cancelled(async { self.session.0.executor.plan(relation, joins).await.classify() })
             .await?;
         self.activity.watch(&plan);
         Ok(plan)
@@ -105,9 +107,36 @@ impl Run {
 
     pub async fn stream(&self, relation: Relation) -> Result<Rows> {
         let columns = relation.fields();
-        let batches =
-            execute_stream(self.plan(relation).await?, self.session.0.executor.task_context()).classify()?;
-        Rows::streamed(columns, batches, Arc::clone(&self.activity))
+        let mut batches = self.execute(relation.clone(), Joins::InMemory).await?;
+        let run = Self {
+            session: self.session.clone(),
+            state: self.state.clone(),
+            context: self.context.clone(),
+            activity: Arc::clone(&self.activity),
+            notices: Vec::new(),
+        };
+        let answer = async move {
+            // A join fills its memory before it gives a row, so nothing has been sent when it runs out.
+            match batches.next().await {
+                Some(Err(error)) if error.class() == ErrorClass::OUT_OF_MEMORY => {
+                    drop(batches);
+                    run.execute(relation, Joins::Spilling).await
+                }
+                first => Ok(futures::stream::iter(first).chain(batches).boxed()),
+            }
+        };
+        Rows::streamed(
+            columns,
+            futures::stream::once(answer).try_flatten().boxed(),
+            Arc::clone(&self.activity),
+        )
+    }
+
+    async fn execute(&self, relation: Relation, joins: Joins) -> Result<Batches> {
+        let stream =
+            execute_stream(self.plan(relation, joins).await?, self.session.0.executor.task_context())
+                .classify()?;
+        Ok(stream.map(Classify::classify).fuse().boxed())
     }
 
     /// Commits changes that need no second try.
@@ -120,13 +149,14 @@ impl Run {
         let relation = match statement {
             Statement::Query(query) => self.query(query).await?,
             Statement::Insert(insert) if !analyze => self.rows_to_insert(insert).await?.1,
+            Statement::RowChange(change) if !analyze => self.row_effects(change).await?,
             _ => {
                 return Err(
                     Error::unsupported("explaining this kind of statement").with_hint("Explain its query.")
                 );
             }
         };
-        let plan = self.plan(relation).await?;
+        let plan = self.plan(relation, Joins::InMemory).await?;
         let shown = if analyze {
             let batches =
                 execute_stream(Arc::clone(&plan), self.session.0.executor.task_context()).classify()?;

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use datafusion::execution::runtime_env::RuntimeEnv;
 use nunatak_catalog::{Catalog, DEFAULT_NAMESPACE, SqlCatalog, SqlCatalogOptions};
 use nunatak_dialect::names::dotted;
 use nunatak_dialect::{Error, ErrorClass, Executor, Result, parse_path, parse_statement};
@@ -12,10 +11,10 @@ use crate::errors::Classify;
 use crate::options::Options;
 use crate::rows::Rows;
 use crate::run::Run;
-use crate::runtime;
 use crate::settings::Settings;
 use crate::tables::Table;
 use crate::views::TemporaryView;
+use crate::{memory, runtime};
 
 /// Runs SQL on a warehouse. Clones share their settings, their namespace and their temporary views.
 #[derive(Clone)]
@@ -62,7 +61,7 @@ impl Session {
         Ok(Self(Arc::new(Shared {
             catalog: Arc::new(catalog),
             catalog_aliases: options.catalog_aliases,
-            executor: Executor::new(Arc::new(RuntimeEnv::default())),
+            executor: Executor::new(memory::runtime_env(options.memory_limit)?),
             state: Mutex::new(state),
             activities: Mutex::default(),
         })))

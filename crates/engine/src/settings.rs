@@ -14,7 +14,11 @@ const BINDING_MODE: &str = "spark.sql.legacy.viewSchemaBindingMode";
 const COMPENSATION: &str = "spark.sql.legacy.viewSchemaCompensation";
 const PRUNING: &str = "nunatak.pruning.enabled";
 
-const DEFAULTS: [(&str, &str); 7] = [
+const DELETE_REGISTERED: &str = "nunatak.deleteRegisteredFiles";
+const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
+
+const DEFAULTS: [(&str, &str); 9] = [
+    (DELETE_REGISTERED, "false"),
     (PRUNING, "true"),
     (ANSI, "true"),
     (CASE_SENSITIVE, "false"),
@@ -22,6 +26,7 @@ const DEFAULTS: [(&str, &str); 7] = [
     (BINDING_MODE, "true"),
     (COMPENSATION, "true"),
     (TIME_ZONE, "UTC"),
+    (OVERWRITE_MODE, "STATIC"),
 ];
 
 /// Holds only values that were checked.
@@ -57,6 +62,7 @@ impl Settings {
                 Error::new(ErrorClass::INVALID_CONF_VALUE_TIME_ZONE, cause.message())
                     .with_optional_hint(cause.hint().map(Into::into))
             })?,
+            OVERWRITE_MODE => one_of(["STATIC", "DYNAMIC"])?,
             DEFAULT_BINDING => one_of(["COMPENSATION", "DISABLED"])?,
             _ => one_of(["true", "false"])?,
         };
@@ -94,6 +100,14 @@ impl Settings {
 
     pub fn pruning(&self) -> bool {
         self.is_on(PRUNING)
+    }
+
+    pub fn overwrites_dynamically(&self) -> bool {
+        self.value(OVERWRITE_MODE) == "DYNAMIC"
+    }
+
+    pub fn deletes_registered_files(&self) -> bool {
+        self.is_on(DELETE_REGISTERED)
     }
 
     fn modes_disabled(&self) -> bool {

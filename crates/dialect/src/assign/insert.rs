@@ -2,11 +2,13 @@
 
 use super::{assign, missing_value, stored_default};
 use crate::ast::{Ident, Insert, InsertColumns};
-use crate::bind::{Resolver, bind_insert_query};
+use crate::bind::{Resolver, bind_insert_query, evaluate};
+use crate::cast::cast;
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
 use crate::names::{quoted, same_name, suggestion};
 use crate::relation::Relation;
+use crate::typed::Typed;
 use crate::types::Field;
 
 /// The rows that an `INSERT` writes: every column of the table, in order, with defaults filled in.
@@ -16,9 +18,11 @@ pub fn bind_insert(
     context: &Context,
     resolver: &mut dyn Resolver,
 ) -> Result<Relation> {
-    let listed = match &insert.columns {
+    let fixed = fixed_values(insert, table, context)?;
+    let is_fixed = |position: &usize| fixed.iter().any(|(fixed, _)| fixed == position);
+    let listed: Vec<usize> = match &insert.columns {
         InsertColumns::Listed(names) => listed_positions(names, table, context)?,
-        InsertColumns::ByPosition => (0..table.len()).collect(),
+        InsertColumns::ByPosition => (0..table.len()).filter(|position| !is_fixed(position)).collect(),
         InsertColumns::ByName => Vec::new(),
     };
     let rows = bind_insert_query(
@@ -35,17 +39,45 @@ pub fn bind_insert(
     };
     let positions = positions.map_err(|error| error.at(insert.query.place))?;
 
+    if let Some(twice) = positions.iter().find(|position| is_fixed(position)) {
+        let message = format!(
+            "The column {} has a value in PARTITION, and another in the rows.",
+            quoted(&table[*twice].name)
+        );
+        return Err(Error::new(ErrorClass::COLUMN_ALREADY_EXISTS, message).at(insert.table.place));
+    }
     let values = rows.values();
     let mut columns = Vec::new();
     for (position, target) in table.iter().enumerate() {
         let value = match positions.iter().position(|filled| *filled == position) {
             Some(source) => assign(context, values[source].clone(), target, by_name),
-            None => stored_default(target)
+            None => fixed
+                .iter()
+                .find(|(fixed, _)| *fixed == position)
+                .map(|(_, value)| value.clone())
+                .or_else(|| stored_default(target))
                 .ok_or_else(|| missing_value(ErrorClass::CANNOT_FIND_DATA, &target.name)),
         };
         columns.push((target.clone(), value.map_err(|error| error.at(insert.table.place))?));
     }
     rows.select(columns)
+}
+
+/// The columns to which `PARTITION (column = value)` gives a value, by position, with that value in the column's type.
+pub fn fixed_values(insert: &Insert, table: &[Field], context: &Context) -> Result<Vec<(usize, Typed)>> {
+    let names: Vec<_> = insert.partition.iter().map(|(name, _)| name.clone()).collect();
+    let mut fixed = Vec::new();
+    for (position, (_, value)) in listed_positions(&names, table, context)?.into_iter().zip(&insert.partition)
+    {
+        let Some(expr) = value else { continue };
+        let (value, ty) = evaluate(expr, context)?;
+        fixed.push((
+            position,
+            cast(&context.with_ansi(true), Typed::literal(value, ty), &table[position].ty)
+                .map_err(|error| error.at(expr.place))?,
+        ));
+    }
+    Ok(fixed)
 }
 
 fn position_of(

@@ -4,7 +4,7 @@ mod insert;
 mod rearrange;
 mod view;
 
-pub use insert::bind_insert;
+pub use insert::{bind_insert, fixed_values};
 pub(crate) use view::unguarded;
 pub use view::{Mismatch, Strictness, conform};
 

@@ -3,11 +3,15 @@
 
 mod expr;
 mod query;
+mod row_change;
 mod statement;
+mod table_layout;
 
 pub use expr::*;
 pub use query::*;
+pub use row_change::*;
 pub use statement::*;
+pub use table_layout::*;
 
 use crate::error::Place;
 use crate::names::dotted;

@@ -1,6 +1,6 @@
 //! Statements.
 
-use super::{Expr, Ident, Path, Query};
+use super::{Expr, Ident, PartitionChange, PartitionField, Path, Query, RefChange, RowChange};
 use crate::types::{Field, SqlType};
 
 pub type Properties = Vec<(String, String)>;
@@ -13,6 +13,8 @@ pub enum Statement {
         statement: Box<Statement>,
     },
     Insert(Insert),
+    RowChange(RowChange),
+    Truncate(Path),
     CreateTable(CreateTable),
     AlterTable(Path, TableChange),
     DropTable {
@@ -57,6 +59,8 @@ pub enum Statement {
 pub struct Insert {
     pub table: Path,
     pub overwrite: bool,
+    /// `PARTITION (column [= value], …)`.
+    pub partition: Vec<(Ident, Option<Expr>)>,
     pub columns: InsertColumns,
     pub query: Query,
 }
@@ -72,8 +76,10 @@ pub enum InsertColumns {
 pub struct CreateTable {
     pub name: Path,
     pub mode: CreateMode,
+    /// `REPLACE TABLE`, without `CREATE OR`.
+    pub must_exist: bool,
     pub columns: Vec<ColumnDefinition>,
-    pub partitioned_by: Vec<Expr>,
+    pub partitioned_by: Vec<PartitionField>,
     /// The comment is the property `comment`.
     pub properties: Properties,
     pub query: Option<Query>,
@@ -110,6 +116,8 @@ pub enum TableChange {
     AlterColumns(Vec<(Path, ColumnChange)>),
     SetIdentifierFields(Vec<Path>),
     DropIdentifierFields(Vec<Path>),
+    Partitioning(PartitionChange),
+    Ref(RefChange),
     Properties(PropertyChange),
     RenameTo(Path),
 }

@@ -19,7 +19,19 @@ use crate::plan;
 use crate::typed::Typed;
 use crate::types::{Field, SqlType};
 
-const TAKE_IGNORE_NULLS: [&str; 11] = ["collect_list", "array_agg", "collect_set", "first", "first_value", "last", "last_value", "any_value", "lag", "lead", "nth_value"];
+const TAKE_IGNORE_NULLS: [&str; 11] = [
+    "collect_list",
+    "array_agg",
+    "collect_set",
+    "first",
+    "first_value",
+    "last",
+    "last_value",
+    "any_value",
+    "lag",
+    "lead",
+    "nth_value",
+];
 /// Functions whose value depends on when they are called. `unix_timestamp` is one only without arguments.
 const READ_THE_CLOCK: [&str; 8] = [
     "current_date",
@@ -113,6 +125,13 @@ impl Binder<'_> {
                 }
                 ExprKind::Star(star) => {
                     bound.extend(self.star(star, scope).map_err(|error| error.at(arg.place))?)
+                }
+                ExprKind::Field(_, field) => {
+                    bound.push(Labelled { name: Some(field.text.clone()), ..self.labelled(arg, scope)? })
+                }
+                ExprKind::Subscript(_, index) => {
+                    let name = if let ExprKind::String(key) = &index.kind { Some(key.clone()) } else { None };
+                    bound.push(Labelled { name, ..self.labelled(arg, scope)? });
                 }
                 _ => bound.push(self.labelled(arg, scope)?),
             }
@@ -215,6 +234,13 @@ fn check_modifiers(call: &ast::Call, kind: Kind) -> Result<()> {
                 format!("{name} is neither an aggregate nor a window function, so it takes no OVER clause.");
             return Err(Error::new(ErrorClass::UNSUPPORTED_EXPR_FOR_WINDOW, message));
         }
+        (Kind::Aggregate(_), Some(_)) if call.distinct => {
+            let error = Error::new(
+                ErrorClass::DISTINCT_WINDOW_FUNCTION_UNSUPPORTED,
+                "A window function takes no DISTINCT.",
+            );
+            return Err(error.with_hint("Use collect_set(…) OVER (…)."));
+        }
         _ => {}
     }
     let takes_order =
@@ -277,7 +303,8 @@ impl LambdaArguments for Lambdas<'_, '_> {
         let mut in_reach = self.scope.parameters.to_vec();
         let mut parameters = Vec::new();
         for (name, (ty, nullable)) in names.into_iter().zip(offered) {
-            let id = plan::fresh(name.unwrap_or("unused"));
+            // Named by position, so that a lambda in GROUP BY equals its twin in the select list.
+            let id = format!("parameter{}", in_reach.len());
             let variable =
                 LambdaVariable::new(id.clone(), Some(Arc::new(arrow::Field::new(&id, ty.to_arrow(), true))));
             let value = Typed::new(Expr::LambdaVariable(variable), ty.clone(), *nullable);

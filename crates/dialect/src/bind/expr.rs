@@ -7,7 +7,7 @@ use super::scope::{Labelled, Scope, unresolved};
 use crate::ast::{self, ExprKind, Path, UnaryOp};
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
-use crate::limits::with_stack;
+use crate::limits::{check_type, with_stack};
 use crate::names::quoted;
 use crate::ops::{self, BinaryOp};
 use crate::typed::Typed;
@@ -122,6 +122,7 @@ impl Binder<'_> {
                 value
             }
         };
+        check_type(&value.ty)?;
         Ok(value)
     }
 

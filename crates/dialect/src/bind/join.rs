@@ -103,7 +103,7 @@ impl Binder<'_> {
             .collect()
     }
 
-    fn join_plans(
+    pub(super) fn join_plans(
         &self,
         mut left: LogicalPlan,
         mut right: LogicalPlan,

@@ -1,6 +1,7 @@
 //! Turns a query into a DataFusion plan: resolves names as Spark does, gives every expression
 //! Spark's type and nullability, and inserts the casts.
 
+mod assignments;
 mod call;
 mod expr;
 mod from;
@@ -9,10 +10,12 @@ mod group;
 mod join;
 mod naming;
 mod recursive;
+mod row_change;
 mod scope;
 mod select;
 mod select_list;
 mod set_operations;
+mod standalone;
 mod subquery;
 mod values;
 mod window;
@@ -30,7 +33,9 @@ use crate::names::{quoted, same_name};
 use crate::plan::{self, subquery::Subqueries};
 use crate::relation::Relation;
 use crate::types::SqlType;
+pub use row_change::{RowEffects, bind_row_change};
 use scope::Scope;
+pub use standalone::{bind_filter, evaluate, evaluate_constant};
 
 /// Says what the names in a `FROM` clause mean.
 pub trait Resolver {
@@ -66,27 +71,6 @@ pub(crate) fn bind_insert_query(
     let mut binder = Binder::new(context, resolver);
     binder.insert_targets = Some((query.place, targets));
     binder.query(query, None)
-}
-
-/// Works out an expression that reads no table, such as a default or a procedure's argument.
-///
-/// It gives `None` if the value would depend on when, or how often, the expression is evaluated.
-pub fn evaluate_constant(expr: &ast::Expr, context: &Context) -> Result<Option<(ScalarValue, SqlType)>> {
-    struct NoTables;
-    impl Resolver for NoTables {
-        fn relation(&mut self, _: &[String], _: Option<AsOf>) -> Result<Relation> {
-            Err(Error::unsupported("reading a table in a constant"))
-        }
-
-        fn current_namespace(&self) -> Vec<String> {
-            Vec::new()
-        }
-    }
-    let mut resolver = NoTables;
-    let mut binder = Binder::new(context, &mut resolver);
-    let value = binder.expr(expr, &Scope::new(&[], None))?;
-    let constant = if binder.read_session { None } else { value.constant()? };
-    Ok(constant.map(|constant| (constant, value.ty)))
 }
 
 struct Binder<'a> {
@@ -129,7 +113,7 @@ impl<'a> Binder<'a> {
     fn query(&mut self, query: &Query, outer: Option<&Scope<'_>>) -> Result<Relation> {
         let in_reach = self.common_tables.len();
         let relation = with_stack(|| {
-            self.define_common_tables(query, outer)?;
+            self.define_common_tables(&query.with, outer)?;
             let targets =
                 self.insert_targets.take_if(|(place, _)| *place == query.place).map(|(_, targets)| targets);
             let relation = match &query.body {
@@ -163,9 +147,9 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn define_common_tables(&mut self, query: &Query, outer: Option<&Scope<'_>>) -> Result<()> {
+    fn define_common_tables(&mut self, tables: &[CommonTable], outer: Option<&Scope<'_>>) -> Result<()> {
         let first = self.common_tables.len();
-        for CommonTable { alias, query: definition, recursive } in &query.with {
+        for CommonTable { alias, query: definition, recursive } in tables {
             let name = &alias.name;
             if self.common_tables[first..].iter().any(|(defined, _)| self.same(defined, &name.text)) {
                 let message = format!("WITH defines {} twice.", quoted(&name.text));

@@ -218,14 +218,17 @@ impl Binder<'_> {
 
     fn struct_without(&self, whole: Labelled, parts: &[String]) -> Result<Labelled> {
         let fields = self.struct_fields(&whole.value, whole.name.as_deref().unwrap_or(""))?;
-        let (args, arg_names) =
-            self.without_field(fields, parts)?.into_iter().map(|field| (field.value, field.name)).unzip();
+        let kept = self.without_field(fields, parts)?.into_iter().map(|field| (field.value, field.name));
+        // As in Spark, a null struct becomes a struct of nulls.
+        Ok(Labelled { value: self.build_struct(kept.collect())?, ..whole })
+    }
+
+    pub(super) fn build_struct(&self, fields: Vec<(Typed, Option<String>)>) -> Result<Typed> {
         let Some(Kind::Scalar(build)) = functions::find("struct").map(|function| function.kind) else {
             return Err(Error::internal("the function struct is missing"));
         };
-        // As in Spark, a null struct becomes a struct of nulls.
-        let value = build(Call { name: "struct", args, arg_names, context: self.context })?;
-        Ok(Labelled { value, ..whole })
+        let (args, arg_names) = fields.into_iter().unzip();
+        build(Call { name: "struct", args, arg_names, context: self.context })
     }
 
     fn with_generated_name(&self, output: Labelled, expr: &ast::Expr, scope: &Scope<'_>) -> Labelled {

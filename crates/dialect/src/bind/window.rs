@@ -66,6 +66,17 @@ impl Binder<'_> {
             );
             return Err(error.with_hint("Add ORDER BY to the OVER clause."));
         }
+        let is_implied = |frame: &Frame| {
+            frame.by_rows
+                && matches!((&frame.start, &frame.end), (FrameBound::Preceding(None), FrameBound::CurrentRow))
+        };
+        if matches!(function.kind, Kind::Window(_))
+            && call.name != "nth_value"
+            && spec.frame.as_ref().is_some_and(|frame| !is_implied(frame))
+        {
+            return Err(Error::new(ErrorClass::INVALID_SQL_SYNTAX, format!("{} takes no frame.", call.name))
+                .with_hint("Leave ROWS or RANGE out."));
+        }
         let mut partition_by = Vec::new();
         for key in &spec.partition_by {
             let value = self.expr(key, scope)?;

@@ -33,7 +33,7 @@ impl From<&DataFusionError> for Error {
         let message = root.message().into_owned();
         match root {
             DataFusionError::ResourcesExhausted(_) => Self::new(ErrorClass::OUT_OF_MEMORY, message)
-                .with_hint("Select fewer columns, filter earlier, or give the process more memory."),
+                .with_hint("Raise --memory-limit, select fewer columns, or filter earlier."),
             DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => {
                 Self::new(ErrorClass::STORAGE_FAILURE, message)
             }

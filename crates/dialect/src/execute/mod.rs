@@ -1,11 +1,14 @@
 //! Runs a bound query on DataFusion.
 
+mod inlining;
 mod lazy_logic;
 mod narrowed_filters;
 mod projection_pushdown;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use datafusion::catalog::Session;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::optimizer::Optimizer;
@@ -14,6 +17,15 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 
 use crate::relation::Relation;
+
+/// How a plan joins on equal keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Joins {
+    /// By hashing, which is fastest, and fails if one side doesn't fit in memory.
+    InMemory,
+    /// By sorting and merging, which can use the disk.
+    Spilling,
+}
 
 /// DataFusion, set up so that its optimizations keep Spark's answers.
 pub struct Executor {
@@ -45,9 +57,25 @@ impl Executor {
     }
 
     /// A plan with one output for each of the relation's columns, of the Arrow type of that column.
-    pub async fn plan(&self, relation: Relation) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let optimized = lazy_logic::rewrite(self.state.optimize(&relation.into_plan()?)?)?;
-        self.state.query_planner().create_physical_plan(&optimized, &self.state).await
+    pub async fn plan(
+        &self,
+        relation: Relation,
+        joins: Joins,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let mut state = Cow::Borrowed(&self.state);
+        if joins == Joins::Spilling {
+            let options = state.to_mut().config_mut().options_mut();
+            options.optimizer.prefer_hash_join = false;
+            // DataFusion merges only in plans of several partitions.
+            options.execution.target_partitions = options.execution.target_partitions.max(2);
+        }
+        let optimized = lazy_logic::rewrite(state.optimize(&inlining::bound(relation.into_plan()?)?)?)?;
+        state.query_planner().create_physical_plan(&optimized, &*state).await
+    }
+
+    /// What planning a scan needs.
+    pub fn session(&self) -> &dyn Session {
+        &self.state
     }
 
     /// What executing a plan needs.

@@ -21,7 +21,7 @@ impl Parser<'_> {
                 Ok(ExprKind::Cast { value, to: parser.data_type()?, is_try: name == "try_cast" })
             })?,
             _ => {
-                let mut call = self.nested(|parser| parser.arguments(name))?;
+                let mut call = self.arguments(name)?;
                 self.modifiers(&mut call)?;
                 ExprKind::Call(Box::new(call))
             }
@@ -59,8 +59,8 @@ impl Parser<'_> {
                 call.args.push(self.node(field.place, ExprKind::String(text))?);
             }
             "position" => {
-                call.args.push(self.value()?);
-                call.args.extend(self.after("IN", Self::value)?);
+                call.args.push(self.nested(Self::value)?);
+                call.args.extend(self.after("IN", Self::expr)?);
             }
             "trim" => self.trim_arguments(&mut call)?,
             _ => call.args.push(self.argument()?),

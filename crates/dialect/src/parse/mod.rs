@@ -3,8 +3,10 @@
 mod call;
 mod expr;
 mod from;
+mod layout;
 mod lexer;
 mod query;
+mod row_changes;
 mod split;
 mod statement;
 mod tables;
@@ -13,7 +15,7 @@ mod views;
 
 pub use split::{ScriptStatement, Splitter};
 
-use crate::ast::{Ident, Path, Query, Statement};
+use crate::ast::{Expr, Ident, Path, Query, Statement};
 use crate::error::{Error, ErrorClass, Place, Result};
 use crate::limits::{self, MAX_NESTING, MAX_STATEMENT_BYTES};
 use crate::types::SqlType;
@@ -32,6 +34,11 @@ pub fn parse_statement(sql: &str) -> Result<Statement> {
 /// Parses the text of a view.
 pub fn parse_query(sql: &str) -> Result<Query> {
     Parser::whole(sql, Parser::query)
+}
+
+/// Parses an expression.
+pub fn parse_expression(sql: &str) -> Result<Expr> {
+    Parser::whole(sql, Parser::expr)
 }
 
 /// Parses a name such as ``shop.`order lines` ``.

@@ -2,8 +2,8 @@
 
 use super::Parser;
 use crate::ast::{
-    Alias, CommonTable, Expr, ExprKind, GroupBy, Ident, Joined, Query, QueryBody, Select, SelectItem, SetOperation,
-    SetOperator, Star,
+    Alias, CommonTable, Expr, ExprKind, GroupBy, Ident, Joined, Query, QueryBody, Select, SelectItem,
+    SetOperation, SetOperator, Star,
 };
 use crate::error::Result;
 use crate::limits::{self, MAX_GROUPING_SETS};
@@ -42,6 +42,10 @@ impl Parser<'_> {
     /// Whether the parenthesis that comes next holds a query. `((SELECT 1) + 1)` does not.
     pub(super) fn at_query_in_parens(&self) -> bool {
         let opened = (0..=limits::MAX_NESTING).take_while(|n| self.at_ahead(*n, "(")).count();
+        if opened > limits::MAX_NESTING {
+            // Whatever it holds is too deep, and parsing it says so.
+            return true;
+        }
         let starts_query = QUERY_STARTS.iter().any(|start| self.at_ahead(opened, start));
         if opened == 0 || !starts_query || matches!(self.ahead(opened + 1).text, ")" | "," | "." | "=") {
             return false;

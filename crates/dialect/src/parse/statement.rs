@@ -2,19 +2,16 @@
 
 use super::Parser;
 use super::lexer::Kind;
-use crate::ast::{CreateMode, Describe, Listing, Properties, PropertyChange, Show, Statement};
+use crate::ast::{
+    CreateMode, CreateTable, Describe, Listing, Properties, PropertyChange, RowChange, Show, Statement,
+};
 use crate::error::{Error, ErrorClass, Result};
 
-const STATEMENTS: [&str; 15] = [
-    "SELECT", "WITH", "VALUES", "INSERT", "CREATE", "ALTER", "DROP", "DESCRIBE", "SHOW", "EXPLAIN", "USE",
-    "SET", "RESET", "REFRESH", "CALL",
+const STATEMENTS: [&str; 19] = [
+    "SELECT", "WITH", "VALUES", "INSERT", "DELETE", "UPDATE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP",
+    "DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "RESET", "REFRESH", "CALL",
 ];
-const UNSUPPORTED_STATEMENTS: [&str; 16] = [
-    "DELETE",
-    "UPDATE",
-    "MERGE",
-    "TRUNCATE",
-    "REPLACE TABLE",
+const UNSUPPORTED_STATEMENTS: [&str; 11] = [
     "COPY",
     "BEGIN",
     "COMMIT",
@@ -38,9 +35,21 @@ impl Parser<'_> {
         if self.at_query() {
             return Ok(Statement::Query(self.query()?));
         }
+        if let Some(change) = self.row_change()? {
+            return Ok(Statement::RowChange(change));
+        }
         let start = self.next;
         match self.advance().text.to_ascii_uppercase().as_str() {
             "INSERT" => Ok(Statement::Insert(self.insert()?)),
+            "TRUNCATE" => {
+                self.expect("TABLE")?;
+                let name = self.path()?;
+                self.refuse(&["PARTITION ("])?;
+                Ok(Statement::Truncate(name))
+            }
+            "REPLACE" if self.eat("TABLE") => {
+                Ok(Statement::CreateTable(CreateTable { must_exist: true, ..self.create_table(true)? }))
+            }
             "CREATE" => self.create(),
             "ALTER" => self.alter(),
             "DROP" => self.drop(),
@@ -77,6 +86,9 @@ impl Parser<'_> {
     fn statement_with_common_tables(&mut self) -> Result<Statement> {
         let start = self.next;
         let mut with = self.with_clause()?;
+        if let Some(change) = self.row_change()? {
+            return Ok(Statement::RowChange(RowChange { with, ..change }));
+        }
         if !self.eat("INSERT") {
             self.next = start;
             return Ok(Statement::Query(self.query()?));

@@ -1,10 +1,11 @@
 //! `CREATE TABLE`, `ALTER TABLE` and `INSERT`.
 
 use super::Parser;
+use super::lexer::Kind;
 use super::types::TypeWalk;
 use crate::ast::{
-    ColumnChange, ColumnDefinition, CreateTable, Insert, InsertColumns, Path, Position, Properties,
-    TableChange,
+    ColumnChange, ColumnDefinition, CreateTable, Insert, InsertColumns, PartitionField, Path, Position,
+    Properties, TableChange, Transform,
 };
 use crate::error::{Error, ErrorClass, Result};
 
@@ -17,7 +18,11 @@ impl Parser<'_> {
         }
         self.eat("TABLE");
         let table = self.path()?;
-        self.refuse(&["PARTITION (", "REPLACE WHERE"])?;
+        let partition_column = |parser: &mut Self| Ok((parser.ident()?, parser.after("=", Self::value)?));
+        let partition = self
+            .after("PARTITION", |parser| parser.in_parens(|parser| parser.list(partition_column)))?
+            .unwrap_or_default();
+        self.refuse(&["REPLACE WHERE"])?;
         let columns = if self.eat("BY NAME") {
             InsertColumns::ByName
         } else if self.at("(") && !self.at_query_in_parens() {
@@ -25,7 +30,7 @@ impl Parser<'_> {
         } else {
             InsertColumns::ByPosition
         };
-        Ok(Insert { table, overwrite, columns, query: self.query()? })
+        Ok(Insert { table, overwrite, partition, columns, query: self.query()? })
     }
 
     pub(super) fn create_table(&mut self, or_replace: bool) -> Result<CreateTable> {
@@ -40,6 +45,7 @@ impl Parser<'_> {
         let mut table = CreateTable {
             name,
             mode,
+            must_exist: false,
             columns,
             partitioned_by: Vec::new(),
             properties: Properties::new(),
@@ -69,7 +75,8 @@ impl Parser<'_> {
             } else if self.clause("TBLPROPERTIES", &mut seen)? {
                 table.properties.extend(self.properties()?);
             } else if self.clause("PARTITIONED BY", &mut seen)? {
-                table.partitioned_by = self.in_parens(|parser| parser.list(Self::expr))?;
+                table.partitioned_by = self
+                    .in_parens(|parser| parser.list(|parser| parser.partition_column(&mut table.columns)))?;
             } else {
                 break;
             }
@@ -78,6 +85,18 @@ impl Parser<'_> {
             table.query = Some(self.query()?);
         }
         Ok(table)
+    }
+
+    /// As in Hive, a partition column may be defined here instead of among the others.
+    fn partition_column(&mut self, columns: &mut Vec<ColumnDefinition>) -> Result<PartitionField> {
+        if self.ahead(1).kind != Kind::Word {
+            return self.partition_field();
+        }
+        let column = self.new_table_column()?;
+        let field =
+            PartitionField { column: column.path.clone(), transform: Transform::Identity, name: None };
+        columns.push(column);
+        Ok(field)
     }
 
     fn new_table_column(&mut self) -> Result<ColumnDefinition> {
@@ -111,18 +130,10 @@ impl Parser<'_> {
     }
 
     pub(super) fn table_change(&mut self) -> Result<TableChange> {
-        self.refuse(&[
-            "ADD PARTITION FIELD",
-            "DROP PARTITION FIELD",
-            "REPLACE PARTITION FIELD",
-            "REPLACE COLUMNS",
-            "SET LOCATION",
-            "CREATE TAG",
-            "CREATE BRANCH",
-            "DROP TAG",
-            "DROP BRANCH",
-            "WRITE",
-        ])?;
+        self.refuse(&["REPLACE COLUMNS", "SET LOCATION", "WRITE"])?;
+        if let Some(change) = self.layout_change()? {
+            return Ok(change);
+        }
         if let Some(change) = self.property_change()? {
             return Ok(TableChange::Properties(change));
         }

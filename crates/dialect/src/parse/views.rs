@@ -8,7 +8,8 @@ impl Parser<'_> {
     pub(super) fn create_view(&mut self, or_replace: bool, temporary: bool) -> Result<CreateView> {
         let mode = self.create_mode(or_replace, ErrorClass::CREATE_VIEW_WITH_IF_NOT_EXISTS_AND_REPLACE)?;
         if temporary && mode == CreateMode::IfNotExists {
-            let error = Error::new(ErrorClass::INVALID_SQL_SYNTAX, "A temporary view takes no IF NOT EXISTS.");
+            let error =
+                Error::new(ErrorClass::INVALID_SQL_SYNTAX, "A temporary view takes no IF NOT EXISTS.");
             return Err(error.with_hint("Use CREATE OR REPLACE TEMPORARY VIEW.").at(self.previous().place));
         }
         let name = self.path()?;

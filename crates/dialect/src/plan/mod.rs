@@ -231,6 +231,16 @@ pub(crate) fn check_plan_size(plan: &LogicalPlan) -> Result<()> {
     Ok(())
 }
 
+/// DataFusion optimizes a subquery again for each that it is inside, so only the innermost are left to it.
+pub(crate) fn has_subquery(plan: &LogicalPlan) -> bool {
+    let has_one = |node: &LogicalPlan| {
+        expressions_of(node)
+            .into_iter()
+            .any(|expr| contains(expr, |part| matches!(part, Expr::ScalarSubquery(_))))
+    };
+    plan.exists(|node| Ok(has_one(node))).unwrap_or(true)
+}
+
 fn expressions_of(plan: &LogicalPlan) -> Vec<&Expr> {
     match plan {
         LogicalPlan::Projection(projection) => projection.expr.iter().collect(),

@@ -19,8 +19,8 @@ use super::decorrelate::{
     Decorrelator, Keyed, Lifted, join_aggregates, outer_references, substitute, with_names,
 };
 use super::{
-    aggregate, column, column_names, contains, extend, filter, fresh, join, kept, limit, named, project,
-    replace,
+    aggregate, column, column_names, contains, extend, filter, fresh, has_subquery, join, kept, limit, named,
+    project, replace,
 };
 use crate::context::Context;
 use crate::error::{Error, Result, too_many_rows};
@@ -73,6 +73,7 @@ impl Subqueries {
         };
         if let Use::Scalar(name, _) = &usage
             && arguments.is_empty()
+            && !has_subquery(&plan)
         {
             return Ok(Typed::new(scalar_subquery(Arc::new(project(plan, [kept(name)])?)), ty, nullable));
         }
@@ -208,12 +209,13 @@ impl<'a> Site<'a> {
     fn value(self) -> Result<(LogicalPlan, Expr)> {
         let (joined, value) = match &self.pending.usage {
             Use::Scalar(name, ty) => self.scalar(name, ty)?,
-            Use::Exists(_) if self.values.is_empty() => {
+            Use::Exists(_) if self.values.is_empty() && !has_subquery(&self.pending.plan) => {
                 let rows = aggregate(limit(self.pending.plan.clone(), 0, Some(1))?, &[], Vec::new())?;
                 return Ok((self.outer, scalar_subquery(Arc::new(rows)).gt(lit(0i64))));
             }
             Use::Exists(_) => {
                 let Lifted { plan, conditions } = self.lift()?;
+                let plan = limit(plan, 0, conditions.is_empty().then_some(1))?;
                 (join(self.outer.clone(), plan, JoinType::LeftMark, self.bind(conditions)?)?, column("mark"))
             }
         };

@@ -34,7 +34,7 @@ async fn run(sql: &str, context: &mut Context, views: &mut Views, executor: &Exe
         Statement::Query(query) => {
             let relation = bind_query(&query, context, views)?;
             let columns = relation.fields();
-            let batches = collect(executor.plan(relation).await?, executor.task_context()).await?;
+            let batches = collect(executor.plan(relation, nunatak_dialect::Joins::InMemory).await?, executor.task_context()).await?;
             return answer_json(&columns, &batches, &context.zone);
         }
         Statement::CreateView(view) => {
@@ -73,7 +73,7 @@ fn recorded() {
     };
     let tasks: Vec<_> = cases.map(|case| (case["id"].to_string(), runtime.spawn(replay(case)))).collect();
     assert!(!tasks.is_empty(), "no file of cases matches");
-    let outcome = |(id, task): (String, _)| {
+    let outcome = |(id, task): (String, tokio::task::JoinHandle<Vec<String>>)| {
         runtime.block_on(task).unwrap_or_else(|panic| vec![format!("{id}: {panic}")])
     };
     let differences: Vec<String> = tasks.into_iter().flat_map(outcome).collect();

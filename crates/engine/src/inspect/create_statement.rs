@@ -10,7 +10,7 @@ use nunatak_schema::DefaultValue;
 use super::{properties_of, user_properties};
 use crate::lookup::sql_name;
 use crate::run::Run;
-use crate::tables::default_sql;
+use crate::tables::{default_sql, partitioning_sql};
 use crate::types::sql_type;
 use crate::views::Definition;
 
@@ -42,14 +42,16 @@ impl Run {
                     .fields()
                     .iter()
                     .map(|field| stored_field(field, " "));
-                [
-                    vec![
-                        format!("CREATE TABLE {name}{}", in_parens(&columns.collect::<Result<Vec<_>>>()?)),
-                        "USING iceberg".into(),
-                    ],
-                    clauses,
-                ]
-                .concat()
+                let mut lines = vec![
+                    format!("CREATE TABLE {name}{}", in_parens(&columns.collect::<Result<Vec<_>>>()?)),
+                    "USING iceberg".into(),
+                ];
+                let partitioning = partitioning_sql(table.metadata());
+                lines.extend(
+                    (!partitioning.is_empty())
+                        .then(|| format!("PARTITIONED BY ({})", partitioning.join(", "))),
+                );
+                [lines, clauses].concat()
             }
             Object::View(view) => {
                 let view = Definition::stored(view)?;

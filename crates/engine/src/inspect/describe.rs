@@ -11,7 +11,7 @@ use super::{properties_of, stored_columns, user_properties};
 use crate::errors::Classify;
 use crate::lookup::sql_name;
 use crate::run::{Run, text_rows};
-use crate::tables::default_sql;
+use crate::tables::{default_sql, partitioning_sql};
 use crate::types::{field_named, sql_type};
 use crate::views::Definition;
 
@@ -46,8 +46,8 @@ impl Run {
                     return text_rows(&COLUMNS, column_rows(&self.stored_columns_of(name).await?));
                 }
                 let object = match self.object(name).await {
-                    // Files can be described too.
-                    Err(_) if name.parts.len() == 2 && name.parts[0].eq_ignore_ascii_case("parquet") => {
+                    // Files and metadata tables can be described too.
+                    Err(error) if error.class() == ErrorClass::TABLE_OR_VIEW_NOT_FOUND => {
                         return text_rows(&COLUMNS, column_rows(&self.reference(name).await?.fields()));
                     }
                     found => found?,
@@ -107,6 +107,11 @@ impl Run {
         facts.extend(properties_of(object).get("comment").map(|comment| ("Comment", comment.clone())));
         match object {
             Object::Table(table) => {
+                let parts = partitioning_sql(table.metadata()).into_iter().enumerate();
+                rows.extend(section(
+                    "# Partitioning",
+                    parts.map(|(number, field)| row(format!("Part {number}"), field, "")).collect(),
+                ));
                 rows.extend(field_sections(table)?);
                 facts.extend(table_facts(table));
             }

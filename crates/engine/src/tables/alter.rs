@@ -16,6 +16,8 @@ impl Run {
         let table = self.table(name, "ALTER TABLE").await?;
         match change {
             TableChange::Properties(change) => self.change_table_properties(&table, change).await,
+            TableChange::Partitioning(change) => self.change_partitioning(&table, change).await,
+            TableChange::Ref(change) => self.change_ref(&table, change).await,
             TableChange::RenameTo(to) => self.rename(table.entry(), to).await,
             _ => {
                 let context = self.context.clone();
@@ -69,7 +71,10 @@ impl Alter<'_> {
             TableChange::DropIdentifierFields(columns) => {
                 update = update.set_identifier_fields(self.identifiers_without(columns)?)
             }
-            TableChange::Properties(_) | TableChange::RenameTo(_) => {}
+            TableChange::Properties(_)
+            | TableChange::RenameTo(_)
+            | TableChange::Partitioning(_)
+            | TableChange::Ref(_) => {}
         }
         Ok(update)
     }

@@ -8,6 +8,7 @@ use nunatak_schema::{NewColumn, Notice, new_table_schema};
 use nunatak_table::NewTable;
 
 use super::defaults::defined_column;
+use super::layout::partition_term;
 use super::properties::{FORMAT_VERSION, format_version};
 use crate::errors::Classify;
 use crate::lookup::{already_exists, sql_name, wrong_kind};
@@ -18,11 +19,9 @@ use crate::types::{new_column, require_distinct_names, sql_fields};
 
 impl Run {
     pub async fn create_table(&mut self, create: &CreateTable) -> Result<Rows> {
-        if let Some(first) = create.partitioned_by.first() {
-            return Err(Error::unsupported("PARTITIONED BY").at(first.place));
-        }
         let ident = self.new_ident(&create.name).await?;
         let replaced = match (self.find_entry(&ident).await?, create.mode) {
+            (None, _) if create.must_exist => return Err(self.not_found(&ident).await.at(create.name.place)),
             (None, _) => None,
             (Some(_), CreateMode::IfNotExists) => return Ok(Rows::none()),
             (Some(entry), CreateMode::New) => return Err(already_exists(&entry).at(create.name.place)),
@@ -51,7 +50,11 @@ impl Run {
             Some(old) => NewTable::replace(old, schema, properties),
             None => NewTable::create(self.catalog(), ident, schema, properties),
         };
-        let table = table.classify()?;
+        let mut table = table.classify()?;
+        if let Some(first) = create.partitioned_by.first() {
+            let terms: Vec<_> = create.partitioned_by.iter().map(partition_term).collect();
+            table = table.partitioned_by(&terms).classify().map_err(|error| error.at(first.column.place))?;
+        }
         let written = match rows {
             Some(rows) => {
                 let stored = sql_fields(table.metadata().current_schema())?.into_iter().zip(rows.values());

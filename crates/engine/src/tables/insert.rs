@@ -1,60 +1,132 @@
-//! `INSERT`, and writing a query's rows to files.
-
-use std::sync::Arc;
+//! `INSERT` and `TRUNCATE`.
 
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_plan::execute_stream_partitioned;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::logical_expr::{Operator, binary_expr};
 use futures::TryStreamExt;
-use iceberg::spec::TableMetadata;
-use nunatak_catalog::Table;
-use nunatak_dialect::ast::Insert;
-use nunatak_dialect::{Error, Relation, Result, bind_insert};
-use nunatak_table::{WrittenFiles, append, write_data};
+use iceberg::spec::Transform;
+use nunatak_dialect::ast::{Insert, Path};
+use nunatak_dialect::names::quoted;
+use nunatak_dialect::{Error, ErrorClass, Relation, Result, Typed, bind_insert, fixed_values};
+use nunatak_table::{self as table, RemovedRows, RowOperation, WrittenFiles};
 
+use super::versions::Target;
+use super::write::{Attempt, attempted};
 use crate::errors::Classify;
 use crate::rows::Rows;
 use crate::run::Run;
-use crate::types::sql_fields;
+use crate::types::{field_named, sql_fields};
 
 impl Run {
     pub async fn insert(&self, insert: &Insert) -> Result<Rows> {
-        if insert.overwrite {
-            return Err(
-                Error::unsupported("INSERT OVERWRITE").with_hint("Use CREATE OR REPLACE TABLE … AS SELECT.")
-            );
-        }
-        let (table, rows) = self.rows_to_insert(insert).await?;
-        let written = self.write(table.metadata(), rows).await?;
+        self.until_fresh(|| self.try_insert(insert)).await.map(Rows::written)
+    }
+
+    async fn try_insert(&self, insert: &Insert) -> Result<Attempt<u64>> {
+        let (target, rows, reads_target) = self.rows_to_insert(insert).await?;
+        let written = self.write(target.table.metadata(), rows).await?;
         let count = written.record_count();
         self.activity.check()?;
-        append(self.catalog(), &table, written).await.classify()?;
-        Ok(Rows::written(count))
-    }
-
-    pub async fn rows_to_insert(&self, insert: &Insert) -> Result<(Table, Relation)> {
-        let table = self.table(&insert.table, "INSERT").await?;
-        let columns = sql_fields(table.metadata().current_schema())?;
-        let (rows, analysis) = self.analyze(|names| bind_insert(insert, &columns, &self.context, names))?;
-        self.adopt(&analysis).await;
-        Ok((table, rows))
-    }
-
-    /// Writes rows that have the table's columns. The files are removed again unless they are committed.
-    pub(super) async fn write(&self, table: &TableMetadata, rows: Relation) -> Result<WrittenFiles> {
-        let streams =
-            execute_stream_partitioned(self.plan(rows).await?, self.session.0.executor.task_context())
-                .classify()?;
-        let counted = |stream: SendableRecordBatchStream| -> SendableRecordBatchStream {
-            let activity = Arc::clone(&self.activity);
-            Box::pin(RecordBatchStreamAdapter::new(
-                stream.schema(),
-                stream.inspect_ok(move |batch| activity.wrote(batch.num_rows())),
-            ))
+        let fixed =
+            fixed_values(insert, &sql_fields(target.table.metadata().current_schema())?, &self.context)?;
+        let mut commit = match insert.overwrite {
+            false => table::Insert::append(),
+            true if self.state.settings.overwrites_dynamically() => table::Insert::overwrite_partitions(),
+            true if fixed.is_empty() => table::Insert::overwrite(),
+            true => {
+                return Ok(self
+                    .replace_partition(&target, fixed, written, reads_target)
+                    .await?
+                    .map(|()| count));
+            }
         };
-        let streams = streams.into_iter().map(counted).collect();
-        self.activity
-            .unless_cancelled(async { write_data(self.catalog().storage(), table, streams).await.classify() })
+        if reads_target {
+            commit = commit.reading_target();
+        }
+        attempted(
+            commit
+                .on_branch(&target.branch)
+                .commit(self.catalog(), &target.table, Some(written))
+                .await
+                .map(|_| count),
+        )
+    }
+
+    /// The branch to write to, the rows, and whether those were worked out from the same table.
+    pub async fn rows_to_insert(&self, insert: &Insert) -> Result<(Target, Relation, bool)> {
+        let target = self.target(&insert.table, "INSERT").await?;
+        self.require_partition_columns(insert, &target)?;
+        let columns = sql_fields(target.table.metadata().current_schema())?;
+        let (rows, analysis) =
+            self.analyze(|names| bind_insert(insert, &columns, &self.context, names.writing(&target.table)))?;
+        self.adopt(&analysis).await;
+        Ok((target, rows, analysis.reads_target))
+    }
+
+    fn require_partition_columns(&self, insert: &Insert, target: &Target) -> Result<()> {
+        let metadata = target.table.metadata();
+        for (name, _) in &insert.partition {
+            let column = field_named(
+                metadata.current_schema().as_struct().fields(),
+                |field| &field.name,
+                &name.text,
+                self.context.case_sensitive,
+            );
+            let fields = metadata.default_partition_spec().fields();
+            if !column.is_some_and(|column| {
+                fields
+                    .iter()
+                    .any(|field| field.source_id == column.id && field.transform == Transform::Identity)
+            }) {
+                let error = Error::new(
+                    ErrorClass::NON_PARTITION_COLUMN,
+                    format!("The table is not partitioned by {} itself.", quoted(&name.text)),
+                );
+                return Err(error
+                    .with_hint("Leave PARTITION out, and give the column's value in the rows.")
+                    .at(name.place));
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the rows that have these values, whichever partition spec they were written under.
+    async fn replace_partition(
+        &self,
+        target: &Target,
+        fixed: Vec<(usize, Typed)>,
+        written: WrittenFiles,
+        reads_target: bool,
+    ) -> Result<Attempt<()>> {
+        let (watched, all) = self.rows_with_identity(target)?;
+        let (fields, values) = (all.fields(), all.values());
+        let conditions = fixed.into_iter().map(|(position, value)| {
+            binary_expr(values[position].expr.clone(), Operator::IsNotDistinctFrom, value.expr)
+        });
+        let identity = fields
+            .into_iter()
+            .zip(values.iter().cloned())
+            .skip(values.len() - super::row_change::IDENTITY.len())
+            .collect();
+        let collect = |streams: Vec<SendableRecordBatchStream>| async move {
+            let (mut removed, mut batches) = (RemovedRows::new(), futures::stream::select_all(streams));
+            while let Some(batch) = batches.try_next().await.classify()? {
+                removed.add(batch.column(0), batch.column(1)).classify()?;
+            }
+            Ok(removed)
+        };
+        let removed = self.consume(all.filter(conditions.collect())?.select(identity)?, collect).await?;
+        let filters = watched.filters().filter(|_| !reads_target).unwrap_or_default();
+        self.commit_rows(RowOperation::Merge, target, filters, removed, Some(written)).await
+    }
+
+    pub async fn truncate(&self, name: &Path) -> Result<()> {
+        let Target { table, branch } = self.target(name, "TRUNCATE TABLE").await?;
+        self.activity.check()?;
+        table::Insert::overwrite()
+            .on_branch(branch)
+            .commit(self.catalog(), &table, None)
             .await
+            .classify()
+            .map(drop)
     }
 }

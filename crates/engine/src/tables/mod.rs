@@ -2,30 +2,35 @@
 
 mod alter;
 mod columns;
+mod compact;
 mod create;
 mod defaults;
 mod evolve;
 mod handle;
 mod insert;
+mod layout;
 mod not_null;
-mod procedures;
 mod properties;
+mod row_change;
+mod versions;
+mod watched;
+mod write;
 
 pub(crate) use defaults::default_sql;
 pub use handle::{SchemaUpdate, Table};
-use nunatak_catalog::ObjectKind;
+pub(crate) use layout::partitioning_sql;
+use nunatak_catalog::{Object, ObjectKind};
 use nunatak_dialect::ast::Path;
-use nunatak_dialect::{Error, ErrorClass, Result};
+use nunatak_dialect::{ErrorClass, Result};
+use nunatak_table::PurgeOptions;
+pub(crate) use versions::{Version, selector};
 
+use crate::errors::Classify;
 use crate::lookup::wrong_kind;
 use crate::run::Run;
 
 impl Run {
     pub async fn drop_table(&self, name: &Path, if_exists: bool, purge: bool) -> Result<()> {
-        if purge {
-            return Err(Error::unsupported("DROP TABLE … PURGE")
-                .with_hint("Leave PURGE out; the table's files then stay."));
-        }
         if self.temporary_view(&name.parts).is_some() {
             let error = wrong_kind(
                 ErrorClass::WRONG_COMMAND_FOR_OBJECT_TYPE,
@@ -34,6 +39,15 @@ impl Run {
                 "DROP TABLE",
             );
             return Err(error.at(name.place));
+        }
+        if purge
+            && let Some(Object::Table(table)) =
+                self.find(&self.ident(name)?, self.context.case_sensitive).await?
+        {
+            let mut options = PurgeOptions::default();
+            options.allow_registered = self.state.settings.deletes_registered_files();
+            self.activity.check()?;
+            return nunatak_table::purge(self.catalog(), &table, &options).await.classify().map(drop);
         }
         self.drop_object(name, ObjectKind::Table, if_exists).await
     }

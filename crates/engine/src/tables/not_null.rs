@@ -1,48 +1,100 @@
 //! Checks the data for `SET NOT NULL`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::compute::{filter, is_not_null};
 use futures::TryStreamExt;
 use iceberg::spec::{NestedFieldRef, Schema};
-use nunatak_catalog::Table;
+use nunatak_catalog::{Table, map_fields};
 use nunatak_dialect::names::dotted;
-use nunatak_dialect::{Error, ErrorClass, Relation, Result};
-use nunatak_table::{NullEvidence, TableReader};
+use nunatak_dialect::{AsOf, Error, ErrorClass, Relation, Result};
+use nunatak_table::{NullEvidence, TableReader, table_refs};
 
 use super::columns::{children, lineage};
+use super::versions::Version;
 use crate::errors::Classify;
 use crate::lookup::sql_name;
 use crate::run::Run;
 use crate::types::sql_fields;
 
 impl Run {
-    /// Fails if a field that is optional in the table, and required in `evolved`, holds a null.
+    /// Fails if a field that is optional in the table, and required in `evolved`, holds a null on any branch.
     pub(super) async fn require_no_nulls(&self, table: &Table, evolved: &Schema) -> Result<()> {
         let schema = table.metadata().current_schema();
-        let is_newly_required = |(id, field): &(&i32, &NestedFieldRef)| {
-            !field.required && evolved.field_by_id(**id).is_some_and(|new| new.required)
-        };
-        for (id, _) in schema.field_id_to_fields().iter().filter(is_newly_required) {
-            let fields = lineage(schema.as_struct().fields(), *id)
-                .ok_or_else(|| Error::internal("a field is not in its schema"))?;
-            let reader = self.reader(table)?;
-            let has_nulls = match reader.null_evidence(*id).await.classify()? {
-                NullEvidence::NoNulls => false,
-                NullEvidence::HasNulls => true,
-                _ => self.scan_for_nulls(reader, schema, &fields).await?,
-            };
-            if has_nulls {
-                let (table, column) =
-                    (sql_name(table.ident()), dotted(fields.iter().map(|field| &field.name)));
-                let message =
-                    format!("The column {column} of {table} holds nulls, so it can't be made NOT NULL.");
+        let ids = newly_required(schema, evolved);
+        let heads: BTreeSet<_> = table_refs(table)
+            .classify()?
+            .values()
+            .filter(|head| head.is_branch())
+            .map(|head| head.snapshot_id)
+            .collect();
+        for head in heads {
+            if let Some(column) = self
+                .first_with_nulls(
+                    table,
+                    Version { snapshot_id: Some(head), schema: Arc::clone(schema) },
+                    &ids,
+                )
+                .await?
+            {
+                let message = format!(
+                    "The column {column} of {} holds nulls, so it can't be made NOT NULL.",
+                    sql_name(table.ident())
+                );
                 return Err(Error::new(ErrorClass::NOT_NULL_ASSERT_VIOLATION, message)
-                    .with_hint("Fill in or remove those rows first."));
+                    .with_hint("UPDATE or DELETE those rows first, on every branch."));
             }
         }
         Ok(())
+    }
+
+    /// Fails if an old snapshot, read with the current schema, would have nulls in a required field.
+    pub async fn require_fit_for_current_schema(&self, table: &Table, snapshot_id: i64) -> Result<()> {
+        let old = Version::of(table, Some(&AsOf::Version(snapshot_id.to_string())))?;
+        let current = table.metadata().current_schema();
+        let is_absent = |(id, field): &(&i32, &NestedFieldRef)| {
+            field.required && field.initial_default.is_none() && old.schema.field_by_id(**id).is_none()
+        };
+        let mut ids = newly_required(&old.schema, current);
+        ids.extend(current.field_id_to_fields().iter().filter(is_absent).map(|(id, _)| *id));
+        let plain = Schema::builder()
+            .with_fields(current.as_struct().fields().to_vec())
+            .build()
+            .map_err(Error::internal)?;
+        let relaxed = map_fields(&plain, |field| field.required &= !ids.contains(&field.id)).classify()?;
+        match self.first_with_nulls(table, Version { schema: Arc::new(relaxed), ..old }, &ids).await? {
+            None => Ok(()),
+            Some(column) => {
+                let message = format!(
+                    "In the snapshot {snapshot_id} the column {column}, which is NOT NULL now, holds nulls."
+                );
+                let hint = format!(
+                    "Run ALTER TABLE {} ALTER COLUMN {column} DROP NOT NULL first.",
+                    sql_name(table.ident())
+                );
+                Err(Error::new(ErrorClass::NOT_NULL_ASSERT_VIOLATION, message).with_hint(hint))
+            }
+        }
+    }
+
+    /// The name of the first of these fields that holds a null: by the statistics if they tell, or else by a scan.
+    async fn first_with_nulls(&self, table: &Table, version: Version, ids: &[i32]) -> Result<Option<String>> {
+        for id in ids {
+            let fields = lineage(version.schema.as_struct().fields(), *id)
+                .ok_or_else(|| Error::internal("a field is not in its schema"))?;
+            let reader = self.reader(table, &version)?;
+            let has_nulls = match reader.null_evidence(*id).await.classify()? {
+                NullEvidence::NoNulls => false,
+                NullEvidence::HasNulls => true,
+                _ => self.scan_for_nulls(reader, &version.schema, &fields).await?,
+            };
+            if has_nulls {
+                return Ok(Some(dotted(fields.iter().map(|field| &field.name))));
+            }
+        }
+        Ok(None)
     }
 
     async fn scan_for_nulls(
@@ -66,6 +118,13 @@ impl Run {
         }
         Ok(false)
     }
+}
+
+fn newly_required(before: &Schema, after: &Schema) -> Vec<i32> {
+    let is_new = |(id, field): &(&i32, &NestedFieldRef)| {
+        !field.required && after.field_by_id(**id).is_some_and(|new| new.required)
+    };
+    before.field_id_to_fields().iter().filter(is_new).map(|(id, _)| *id).collect()
 }
 
 /// Whether the last field of the lineage is null anywhere that its parent is not. `values` are those of the first.

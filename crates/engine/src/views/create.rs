@@ -93,11 +93,11 @@ impl Run {
         }
         let existing = self.temporary_view(&name.parts);
         if existing.is_some() && create.mode != CreateMode::OrReplace {
-                let error = Error::new(
-                    ErrorClass::TEMP_TABLE_OR_VIEW_ALREADY_EXISTS,
-                    format!("The temporary view {name} exists already."),
-                );
-                return Err(error.with_hint("Choose another name, or add OR REPLACE.").at(name.place));
+            let error = Error::new(
+                ErrorClass::TEMP_TABLE_OR_VIEW_ALREADY_EXISTS,
+                format!("The temporary view {name} exists already."),
+            );
+            return Err(error.with_hint("Choose another name, or add OR REPLACE.").at(name.place));
         }
         let label = existing.map(|view| view.label()).unwrap_or_default();
         let draft = Draft {

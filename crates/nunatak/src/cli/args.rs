@@ -53,6 +53,9 @@ pub struct Lake {
     /// A name by which other engines' views call this catalog; repeat it, or use commas
     #[arg(long, global = true, env = "NUNATAK_CATALOG_ALIASES", value_name = "NAME", value_delimiter = ',')]
     catalog_alias: Vec<String>,
+    /// Memory for sorts, joins and aggregates before they spill to disk, such as 512M or 4G [default: half of the machine's]
+    #[arg(long, global = true, env = "NUNATAK_MEMORY_LIMIT", value_name = "SIZE", value_parser = size_in_bytes)]
+    memory_limit: Option<usize>,
 }
 
 impl Lake {
@@ -64,6 +67,9 @@ impl Lake {
         }
         if let Some(name) = self.catalog_name.as_deref().filter(|name| !name.is_empty()) {
             options = options.catalog_name(name);
+        }
+        if let Some(bytes) = self.memory_limit {
+            options = options.memory_limit(bytes);
         }
         let aliases = self.catalog_alias.iter().map(|alias| alias.trim()).filter(|alias| !alias.is_empty());
         aliases.fold(options, |options, alias| options.catalog_alias(alias))
@@ -94,4 +100,18 @@ pub enum Format {
     Table,
     Csv,
     Json,
+}
+
+/// Reads `512M`, `1.5GB` or `2GiB`, all in powers of 1024, or a plain number of bytes.
+fn size_in_bytes(text: &str) -> Result<usize, String> {
+    let lower = text.trim().to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let unit = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
+    let power = (0..).zip(["", "k", "m", "g", "t"]).find(|(_, known)| *known == unit);
+    let bytes =
+        number.trim().parse::<f64>().ok().zip(power).map(|(number, (power, _))| number * 1024f64.powi(power));
+    let bytes = bytes.filter(|bytes| *bytes >= f64::from(1 << 20));
+    bytes
+        .map(|bytes| bytes as usize)
+        .ok_or_else(|| "give a size of at least 1M, such as 512M or 4G".to_owned())
 }

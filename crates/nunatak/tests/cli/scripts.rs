@@ -109,3 +109,12 @@ fn an_endless_statement_is_refused_at_the_limit() {
     assert!(taken <= 17, "{taken} MiB were read");
     assert_eq!(process.wait().exits(1).outcomes(), json!(["LIMIT_EXCEEDED"]));
 }
+
+#[test]
+fn the_tour_runs_twice_from_another_folder() {
+    let tour = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/tour.sql");
+    let folder = Folder::new();
+    for _ in 0..2 {
+        assert!(folder.run(&["sql", "-f", tour]).exits(0).stdout.contains("adopted: changed id from INT to BIGINT"));
+    }
+}

@@ -107,13 +107,13 @@ pub(crate) fn array_element(
     let SqlType::Array { element, contains_null } = array.ty.clone() else {
         return Err(Error::internal(format!("{} has no elements", array.ty)));
     };
+    let index = cast::convert(context, index, &SqlType::BigInt);
     // For a constant index, Spark promises a value only if it can see the element in a call of `array`.
     let present = match (index.as_literal(), &array.expr) {
-        (Some(ScalarValue::Int32(Some(index))), Expr::ScalarFunction(call))
+        (Some(ScalarValue::Int64(Some(index))), Expr::ScalarFunction(call))
             if kernel_name(&array.expr) == Some("array") =>
         {
-            let element =
-                counting.offset((*index).into(), call.args.len()).and_then(|offset| call.args.get(offset));
+            let element = counting.offset(*index, call.args.len()).and_then(|offset| call.args.get(offset));
             element.is_some_and(|element| {
                 !contains_null || element.as_literal().is_some_and(|value| !value.is_null())
             })
@@ -122,7 +122,6 @@ pub(crate) fn array_element(
     };
     let nullable = array.nullable || index.nullable || !present;
     let kernel = if counting == Counting::FromZero { &ITEM } else { &ELEMENT };
-    let index = cast::convert(context, index, &SqlType::BigInt);
     Ok(Typed { nullable, ..kernel.call(context, vec![array, index], *element) })
 }
 

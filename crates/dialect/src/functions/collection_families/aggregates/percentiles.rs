@@ -198,7 +198,9 @@ fn percentiles(spec: &Spec, mut values: Vec<(f64, i64)>) -> Result<Option<Vec<f6
     values.sort_by(|(a, _), (b, _)| if spec.flag(0) { b.total_cmp(a) } else { a.total_cmp(b) });
     let mut total = 0_i64;
     for (_, frequency) in &mut values {
-        total = total.saturating_add(*frequency);
+        let overflow =
+            || Error::new(ErrorClass::ARITHMETIC_OVERFLOW, "The sum of the frequencies overflows BIGINT.");
+        total = total.checked_add(*frequency).ok_or_else(overflow)?;
         *frequency = total;
     }
     let at = |rank: f64| {

@@ -193,7 +193,7 @@ static INSERT: Kernel = Kernel::new("array_insert", |input| {
 
 fn insert(call: &Call<'_>, value_index: usize, position: Typed) -> Result<Typed> {
     let (array, value) = array_and_element(call, value_index, tightest_type)?;
-    let (result, nullable) = (SqlType::array(value.ty.clone(), true), array.nullable || position.nullable);
+    let (result, nullable) = (array.ty.as_nullable(), array.nullable || position.nullable);
     Ok(Typed { nullable, ..INSERT.call(call.context, vec![array, value, position], result) })
 }
 

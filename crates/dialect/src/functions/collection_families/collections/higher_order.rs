@@ -165,13 +165,13 @@ fn quantified(mut call: LambdaCall<'_>, kernel: &'static LambdaKernel) -> Result
 
 fn reduce(mut call: LambdaCall<'_>) -> Result<Typed> {
     let (array, start) = (array(&mut call, 0)?, call.args.value(1)?);
-    let state = (start.ty.clone(), true);
+    let state = (start.ty.as_nullable(), true);
     let merge = call.args.lambda(2, &[state.clone(), element(&array)], 2)?;
     if !merge.body.ty.to_arrow().equals_datatype(&start.ty.to_arrow()) {
         let expected = format!("a lambda that gives the start's type, {}", start.ty.sql());
         return Err(unexpected_type(call.name, 2, &merge.body.ty, &expected));
     }
-    let mut lambdas = vec![BoundLambda { body: convert(call.context, merge.body, &start.ty), ..merge }];
+    let mut lambdas = vec![BoundLambda { body: convert(call.context, merge.body, &state.0), ..merge }];
     let (mut result, mut nullable) = state.clone();
     if call.args.count() > 3 {
         let finish = call.args.lambda(3, &[state], 1)?;

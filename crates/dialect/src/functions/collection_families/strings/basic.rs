@@ -138,6 +138,11 @@ fn capitalized(word: &str) -> String {
         }
         'Ǳ'..='ǳ' => 'ǲ'.to_string(),
         'ა'..='ჿ' => first.to_string(),
+        // A Greek letter keeps its iota beneath it.
+        'ᾀ'..='ᾯ' => char::from_u32(u32::from(first) | 8).unwrap_or(first).to_string(),
+        'ᾳ' | 'ᾼ' | 'ῃ' | 'ῌ' | 'ῳ' | 'ῼ' => {
+            char::from_u32(u32::from(first) & !0xF | 0xC).unwrap_or(first).to_string()
+        }
         _ => {
             let mut upper = first.to_uppercase();
             upper.next().into_iter().chain(upper.flat_map(char::to_lowercase)).collect()

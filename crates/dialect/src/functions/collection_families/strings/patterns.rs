@@ -90,10 +90,7 @@ fn like(call: Call<'_>) -> Result<Typed> {
     {
         Some(escape) if escape.chars().count() == 1 => Typed::string(escape),
         _ => {
-            return Err(Error::new(
-                ErrorClass::INVALID_ESCAPE_CHAR,
-                "The escape of LIKE must be one character.",
-            ));
+            return Err(Error::new(ErrorClass::INVALID_ESC, "The escape of LIKE must be one character."));
         }
     };
     let mut pattern = LIKE_PATTERN.call(context, vec![arg_as(&call, 1, &TEXT)?, escape], TEXT);

@@ -141,6 +141,10 @@ impl Pattern {
 
     /// The matches as Java finds them: an empty match may directly follow another match.
     pub fn matches<'t>(&self, text: &'t str, with_groups: bool) -> Result<impl Iterator<Item = Match<'t>>> {
+        if self.translation.repeats_empty {
+            return Err(unsupported("repeating a group that can match nothing", &self.source)
+                .with_hint("Make the group match at least one character, as in (a+)* for (a*)*."));
+        }
         let (with_groups, mut from) = (self.needs_anchors(text)? || with_groups, Some(0));
         Ok(std::iter::from_fn(move || {
             let found = self.find(text, from.take()?, with_groups)?;

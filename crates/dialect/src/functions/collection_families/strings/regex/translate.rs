@@ -24,6 +24,8 @@ pub(super) struct Translation {
     pub inner_end: bool,
     /// Whether there is an anchor under `(?m)`.
     pub by_lines: bool,
+    /// Whether a group that can match nothing is repeated. Java stops repeating it at a different point.
+    pub repeats_empty: bool,
 }
 
 pub(super) enum Fault {
@@ -46,6 +48,13 @@ enum Item {
     Character(char),
     /// A class, in brackets.
     Class(String),
+}
+
+/// What can be said of part of a pattern without running it.
+#[derive(Clone, Copy, Default)]
+struct Shape {
+    ends_in_dollar: bool,
+    can_be_empty: bool,
 }
 
 struct Translator<'a> {
@@ -117,40 +126,50 @@ impl Translator<'_> {
         self.captures
     }
 
-    /// Translates up to the end of the group, or of the pattern at depth 0. Gives whether a branch ends in `$`.
-    fn alternatives(&mut self, depth: usize) -> Outcome<bool> {
-        let (mut any_ended, mut ended, mut repeatable) = (false, false, false);
+    /// Translates up to the end of the group, or of the pattern at depth 0.
+    fn alternatives(&mut self, depth: usize) -> Outcome<Shape> {
+        const NOTHING: Shape = Shape { ends_in_dollar: false, can_be_empty: true };
+        let (mut whole, mut last, mut empty_before_last, mut repeatable) =
+            (Shape::default(), NOTHING, true, false);
         loop {
-            let next = match self.next() {
+            let next = self.next();
+            self.result.inner_end |= last.ends_in_dollar && !matches!(next, None | Some(')' | '|' | '?'));
+            match next {
                 None if depth > 0 => return Err(Fault::Invalid("an unclosed group")),
                 Some(')') if depth == 0 => return Err(Fault::Invalid("an unmatched `)`")),
-                None | Some(')') => return Ok(any_ended || ended),
-                Some(next) => next,
-            };
-            self.result.inner_end |= ended && !matches!(next, '|' | '?');
-            match next {
-                '|' => {
+                None | Some(')' | '|') => {
+                    whole.ends_in_dollar |= last.ends_in_dollar;
+                    whole.can_be_empty |= empty_before_last && last.can_be_empty;
+                    if next != Some('|') {
+                        return Ok(whole);
+                    }
                     self.write("|");
-                    (any_ended, ended, repeatable) = (any_ended || ended, false, false);
+                    (last, empty_before_last, repeatable) = (NOTHING, true, false);
                 }
-                '*' | '+' | '?' | '{' if repeatable => {
-                    self.quantifier(next)?;
+                Some(first @ ('*' | '+' | '?' | '{')) if repeatable => {
+                    self.result.repeats_empty |= last.can_be_empty && first != '?';
+                    last.can_be_empty |= self.quantifier(first)?;
                     repeatable = false;
                 }
-                '{' if self.rest.peek().is_some_and(char::is_ascii_digit) => {
+                Some('{') if self.rest.peek().is_some_and(char::is_ascii_digit) => {
                     return Err(Fault::Unsupported("a count with nothing to repeat"));
                 }
-                '*' | '+' | '?' | '{' => return Err(Fault::Invalid("a quantifier with nothing to repeat")),
-                '(' => {
-                    let group = self.group(depth + 1)?;
-                    (ended, repeatable) = (group == Some(true), group.is_some());
+                Some('*' | '+' | '?' | '{') => {
+                    return Err(Fault::Invalid("a quantifier with nothing to repeat"));
                 }
-                _ => (ended, repeatable) = (self.atom(next, depth)?, true),
+                Some(first) => {
+                    let shape =
+                        if first == '(' { self.group(depth + 1)? } else { Some(self.atom(first, depth)?) };
+                    empty_before_last &= last.can_be_empty;
+                    (last, repeatable) = (shape.unwrap_or(NOTHING), shape.is_some());
+                }
             }
         }
     }
 
-    fn quantifier(&mut self, first: char) -> Outcome<()> {
+    /// Gives whether the quantifier allows no repetition at all.
+    fn quantifier(&mut self, first: char) -> Outcome<bool> {
+        let mut optional = first != '+';
         self.result.pattern.push(first);
         if first == '{' {
             let counts = self.until('}', "an unclosed count")?;
@@ -163,6 +182,7 @@ impl Translator<'_> {
                 return Err(Fault::Invalid("an illegal count"));
             }
             self.write(&format!("{counts}}}"));
+            optional = least.bytes().all(|digit| digit == b'0');
         }
         if self.eat('+') {
             return Err(Fault::Unsupported("a possessive quantifier"));
@@ -170,11 +190,11 @@ impl Translator<'_> {
         if self.eat('?') {
             self.write("?");
         }
-        Ok(())
+        Ok(optional)
     }
 
-    /// Gives whether the group can end in `$`, or `None` if it only sets flags.
-    fn group(&mut self, depth: usize) -> Outcome<Option<bool>> {
+    /// Gives `None` for a group that only sets flags.
+    fn group(&mut self, depth: usize) -> Outcome<Option<Shape>> {
         if depth > MAX_NESTING {
             return Err(Fault::Unsupported("more than 100 levels of nesting"));
         }
@@ -205,10 +225,10 @@ impl Translator<'_> {
                 self.write("(");
             }
         }
-        let ended = self.alternatives(depth)?;
+        let shape = self.alternatives(depth)?;
         self.write(")");
         self.flags = outer;
-        Ok(Some(ended))
+        Ok(Some(shape))
     }
 
     /// Gives whether a group's body follows the flags.
@@ -230,8 +250,7 @@ impl Translator<'_> {
         }
     }
 
-    /// Gives whether the atom is `$`.
-    fn atom(&mut self, first: char, depth: usize) -> Outcome<bool> {
+    fn atom(&mut self, first: char, depth: usize) -> Outcome<Shape> {
         let anchor =
             if first == '\\' { self.rest.next_if(|c| "AzZbBRGXk123456789".contains(*c)) } else { None };
         let atom = match (first, anchor) {
@@ -249,7 +268,7 @@ impl Translator<'_> {
                 let capture = self.capture();
                 self.result.final_line_ends.push(capture);
                 self.write(END);
-                return Ok(true);
+                return Ok(Shape { ends_in_dollar: true, can_be_empty: true });
             }
             ('^', _) => r"(?:\A)".to_owned(),
             (_, Some(anchor @ ('A' | 'z' | 'b' | 'B'))) => format!(r"(?:\{anchor})"),
@@ -269,7 +288,10 @@ impl Translator<'_> {
             }
         };
         self.write(&atom);
-        Ok(false)
+        Ok(Shape {
+            ends_in_dollar: false,
+            can_be_empty: matches!(first, '^' | '$') || anchor.is_some_and(|c| c != 'R'),
+        })
     }
 
     /// A range for a class. Without `(?u)`, only ASCII letters ignore case.

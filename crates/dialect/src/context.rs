@@ -61,6 +61,10 @@ pub struct Origin {
 }
 
 impl Origin {
+    pub(crate) fn subject(&self) -> Option<&str> {
+        self.subject.as_deref()
+    }
+
     pub(crate) fn explain(&self, error: Error) -> Error {
         let error = match &self.subject {
             Some(subject) => error.within(subject),

@@ -101,20 +101,30 @@ impl Hash for Kernel {
     }
 }
 
-/// Whether the expression is a call of one of our kernels, which may raise an error on some rows.
+/// The kernel that the expression calls, if it calls one.
 pub(crate) fn kernel_name(expr: &Expr) -> Option<&'static str> {
+    kernel_call(expr).map(KernelCall::kernel_name)
+}
+
+pub(crate) fn kernel_call(expr: &Expr) -> Option<&KernelCall> {
     let Expr::ScalarFunction(call) = expr else { return None };
-    Some(call.func.inner().downcast_ref::<KernelCall>()?.kernel.name)
+    call.func.inner().downcast_ref()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct KernelCall {
+pub(crate) struct KernelCall {
     kernel: &'static Kernel,
     signature: Signature,
-    types: Vec<SqlType>,
-    result: SqlType,
+    pub types: Vec<SqlType>,
+    pub result: SqlType,
     arrow_result: DataType,
-    context: Context,
+    pub context: Context,
+}
+
+impl KernelCall {
+    pub fn kernel_name(&self) -> &'static str {
+        self.kernel.name
+    }
 }
 
 impl ScalarUDFImpl for KernelCall {

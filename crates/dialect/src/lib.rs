@@ -24,15 +24,16 @@ mod types;
 mod zone;
 
 pub use assign::{Mismatch, Strictness, bind_insert, conform, fixed_values};
-pub use bind::{AsOf, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate, evaluate_constant};
+pub use bind::{AsOf, Rename, follow_rename, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate, evaluate_constant};
 pub use context::Context;
 pub use error::{Error, ErrorClass, Place, Result};
 pub use execute::{Executor, Joins};
 pub use functions::{function_names, function_reference};
 pub use limits::{MAX_STATEMENT_BYTES, statement_too_long};
 pub use parse::{ScriptStatement, Splitter, parse_expression, parse_path, parse_query, parse_schema, parse_statement};
+pub use plan::lineage::{Hazard, Lineage, Scanned};
 pub use relation::Relation;
 pub use text::{display_value, write_json};
 pub use typed::Typed;
-pub use types::{Field, IntervalUnit, MAX_DECIMAL_PRECISION, SqlType};
+pub use types::{Field, IntervalUnit, MAX_DECIMAL_PRECISION, Provenance, SqlType};
 pub use zone::Zone;

@@ -6,6 +6,7 @@ use nunatak_dialect::names::{dotted, nearest, same_name};
 use nunatak_dialect::{Error, ErrorClass, Result};
 
 use crate::errors::Classify;
+use crate::inspect::is_information_schema;
 use crate::run::Run;
 
 /// The name as SQL, with its namespace.
@@ -116,6 +117,9 @@ impl Run {
     /// The name for a new table or view: its namespace exists, and is spelled as the catalog has it.
     pub async fn new_ident(&self, name: &Path) -> Result<TableIdent> {
         let ident = self.ident(name)?;
+        if is_information_schema(&ident.namespace) {
+            return Err(self.not_found(&ident).await.at(name.place));
+        }
         Ok(TableIdent::new(
             self.namespace(&ident.namespace).await.map_err(|error| error.at(name.place))?,
             ident.name,
@@ -129,6 +133,10 @@ impl Run {
     }
 
     pub async fn not_found(&self, ident: &TableIdent) -> Error {
+        if is_information_schema(&ident.namespace) {
+            return Error::new(ErrorClass::READ_ONLY_CATALOG, "information_schema can only be read.")
+                .with_hint("Use another namespace.");
+        }
         let error = Error::new(
             ErrorClass::TABLE_OR_VIEW_NOT_FOUND,
             format!("There is no table or view {}.", sql_name(ident)),

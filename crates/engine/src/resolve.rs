@@ -261,7 +261,20 @@ impl Resolver for Names<'_> {
         };
         if let Some(view) = self.temporary(name) {
             no_past()?;
-            let (relation, _) = self.expand(&view.label(), &view.definition, &view.temporary_views)?;
+            let label = view.label();
+            // A temporary view has no mode to change.
+            let is_mode_hint = |error: &Error| {
+                error.hint().is_some_and(|hint| hint.contains(&format!("ALTER VIEW {label} WITH SCHEMA")))
+            };
+            let (relation, _) =
+                self.expand(&label, &view.definition, &view.temporary_views).map_err(|error| {
+                    match is_mode_hint(&error) {
+                        true => error.with_hint(format!(
+                            "Define it anew with CREATE OR REPLACE TEMPORARY VIEW {label} AS …."
+                        )),
+                        false => error,
+                    }
+                })?;
             return Ok(relation.qualified(vec![view.name.clone()]));
         }
         let ident = self.run.ident_in(self.namespace, name)?;

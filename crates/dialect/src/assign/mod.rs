@@ -5,7 +5,8 @@ mod rearrange;
 mod view;
 
 pub use insert::{bind_insert, fixed_values};
-pub(crate) use view::unguarded;
+pub(crate) use rearrange::REARRANGE_NAME;
+pub(crate) use view::{GUARD_NAME, unguarded};
 pub use view::{Mismatch, Strictness, conform};
 
 use crate::cast;

@@ -31,7 +31,7 @@ pub struct Mismatch {
     pub shifted_field: Option<String>,
 }
 
-const GUARD_NAME: &str = "after_view_filters";
+pub(crate) const GUARD_NAME: &str = "after_view_filters";
 
 /// Gives its argument. Being volatile, it keeps DataFusion from moving an outer filter on the
 /// argument below the view's own joins and filters, where it would meet rows that the view removes.
@@ -56,7 +56,7 @@ pub fn conform(
     strictness: Strictness,
 ) -> Result<Typed, Mismatch> {
     if value.ty == *stored {
-        return Ok(value);
+        return Ok(Typed { ty: stored.filled_from(&value.ty), ..value });
     }
     let context = &context.with_ansi(true);
     let shifted = RefCell::new(None);
@@ -96,6 +96,23 @@ pub fn conform(
             shifted_field: Some(field),
         });
     }
-    let converted = cast::convert(context, value, stored);
-    Ok(if is_safe { converted } else { GUARD.call(context, vec![converted], stored.clone()) })
+    let (is_exact, stored) = (is_safe && !can_lose_digits(&value.ty, stored), stored.filled_from(&value.ty));
+    let converted = cast::convert(context, value, &stored);
+    Ok(if is_exact { converted } else { GUARD.call(context, vec![converted], stored) })
+}
+
+/// The up-casts that Spark counts as safe, though they can round or overflow.
+fn can_lose_digits(from: &SqlType, to: &SqlType) -> bool {
+    use SqlType::{Array, BigInt, Decimal, Double, Float, Int, Map, Struct, Timestamp};
+    match (from, to) {
+        (Array { element: a, .. }, Array { element: b, .. }) => can_lose_digits(a, b),
+        (Map { key: a, value: x, .. }, Map { key: b, value: y, .. }) => {
+            can_lose_digits(a, b) || can_lose_digits(x, y)
+        }
+        (Struct(a), Struct(b)) => a.iter().zip(b).any(|(a, b)| can_lose_digits(&a.ty, &b.ty)),
+        _ => matches!(
+            (from, to),
+            (Int | BigInt, Float) | (BigInt, Double | Timestamp) | (Timestamp | Decimal(19, _), BigInt)
+        ),
+    }
 }

@@ -10,6 +10,8 @@ use crate::types::SqlType;
 pub struct Expr {
     pub(crate) kind: ExprKind,
     pub place: Place,
+    /// The place of its last token.
+    pub(crate) last: Place,
     /// The height of the tree, which the parser limits.
     pub(crate) depth: usize,
 }

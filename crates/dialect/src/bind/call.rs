@@ -15,9 +15,9 @@ use crate::functions::{
     self, AggregateCall, BoundLambda, Call, Function, Generated, Kind, LambdaArguments, LambdaCall, MANY,
 };
 use crate::names::{dotted, nearest, quoted};
-use crate::plan;
 use crate::typed::Typed;
 use crate::types::{Field, SqlType};
+use crate::{ops, plan};
 
 const TAKE_IGNORE_NULLS: [&str; 11] = [
     "collect_list",
@@ -53,7 +53,22 @@ impl Binder<'_> {
         check_modifiers(call, function.kind)?;
         self.read_session |= call.args.is_empty() && READ_THE_CLOCK.contains(&call.name.as_str());
         match function.kind {
-            Kind::Scalar(bind) => bind(self.arguments(call, function, scope, context)?),
+            Kind::Scalar(bind) => {
+                let arguments = self.arguments(call, function, scope, context)?;
+                let aggregate = arguments
+                    .args
+                    .iter()
+                    .find(|arg| call.name == "typeof" && plan::contains(&arg.expr, is_aggregate))
+                    .cloned();
+                let value = bind(arguments)?;
+                // `typeof` needs no value, but its aggregate still makes the query one that groups.
+                match aggregate {
+                    Some(aggregate) => {
+                        ops::case_when(context, vec![(ops::is_null(aggregate), value.clone())], Some(value))
+                    }
+                    None => Ok(value),
+                }
+            }
             Kind::Aggregate(bind) | Kind::Window(bind) => {
                 bind(self.aggregate_call(call, function, scope, context)?)
             }
@@ -124,7 +139,7 @@ impl Binder<'_> {
                     bound.push(Typed::int(1).into());
                 }
                 ExprKind::Star(star) => {
-                    bound.extend(self.star(star, scope).map_err(|error| error.at(arg.place))?)
+                    bound.extend(self.star(star, arg.place, scope).map_err(|error| error.at(arg.place))?)
                 }
                 ExprKind::Field(_, field) => {
                     bound.push(Labelled { name: Some(field.text.clone()), ..self.labelled(arg, scope)? })
@@ -135,6 +150,13 @@ impl Binder<'_> {
                 }
                 _ => bound.push(self.labelled(arg, scope)?),
             }
+        }
+        if call.name == "struct" && bound.len() == call.args.len() {
+            call.args
+                .iter()
+                .zip(&bound)
+                .filter(|(arg, _)| !matches!(arg.kind, ExprKind::Star(_)))
+                .for_each(|(arg, field)| self.names_implicitly(arg, field));
         }
         check_arity(&call.name, function, bound.len())?;
         let (args, arg_names) = bound.into_iter().map(|arg| (arg.value, arg.name)).unzip();

@@ -32,10 +32,9 @@ impl Binder<'_> {
             ExprKind::Name(path) => self.name(path, scope),
             ExprKind::Field(base, name) => {
                 let base = self.labelled(base, scope)?;
-                Ok(Labelled {
-                    name: None,
-                    ..self.field_of(base, &name.text).map_err(|error| error.at(name.place))?
-                })
+                let field = self.field_of(base, &name.text).map_err(|error| error.at(name.place))?;
+                self.mention_field(name.place, 0, &field);
+                Ok(Labelled { name: None, ..field })
             }
             ExprKind::Subscript(base, index) => {
                 let (place, base, index) =
@@ -100,9 +99,10 @@ impl Binder<'_> {
                 ops::binary(context, *op, self.expr(left, scope)?, self.expr(right, scope)?)?
             }
             ExprKind::Chain(op, operands) => chain(context, *op, self.exprs(operands, scope)?)?,
-            ExprKind::Cast { value, to, is_try: false } => cast::cast(context, self.expr(value, scope)?, to)?,
-            ExprKind::Cast { value, to, is_try: true } => {
-                cast::try_cast(context, self.expr(value, scope)?, to)?
+            ExprKind::Cast { value, to, is_try } => {
+                let value = self.expr(value, scope)?;
+                let to = &to.filled_from(&value.ty);
+                if *is_try { cast::try_cast(context, value, to)? } else { cast::cast(context, value, to)? }
             }
             ExprKind::InList(value, items) => {
                 ops::in_list(context, self.expr(value, scope)?, self.exprs(items, scope)?)?

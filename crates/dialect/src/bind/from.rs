@@ -7,6 +7,7 @@ use datafusion::common::ScalarValue;
 use datafusion::functions_table::generate_series::{GenSeriesArgs, GenerateSeriesTable};
 
 use super::Binder;
+use super::mentions::{Mention, Mentioned};
 use super::scope::Scope;
 use crate::ast::{self, Alias, Source, SourceKind};
 use crate::error::{Error, ErrorClass, Result};
@@ -29,7 +30,17 @@ impl Binder<'_> {
                     (Some(_), Some(_)) => Err(Error::unsupported("AS OF on a common table expression")),
                     (None, _) => {
                         let as_of = travel.as_ref().map(|travel| self.as_of(travel)).transpose()?;
-                        self.resolver.relation(&name.parts, as_of)
+                        let relation = self.resolver.relation(&name.parts, as_of)?;
+                        let of = relation.columns.first().map(|first| Mentioned::Relation {
+                            name: Arc::clone(&first.qualifier),
+                            in_from: true,
+                        });
+                        self.mentions.extend(of.map(|of| Mention {
+                            start: name.place,
+                            part: name.parts.len() - 1,
+                            of,
+                        }));
+                        Ok(relation)
                     }
                 }
             }
@@ -102,7 +113,7 @@ pub(super) fn aliased(relation: Relation, alias: &Alias) -> Result<Relation> {
     for (column, name) in columns.iter_mut().zip(&alias.columns) {
         let source = std::mem::replace(&mut column.id, plan::fresh(&name.text));
         renamed.push((column.id.clone(), plan::column(&source)));
-        (column.field.name, column.unnamed) = (name.text.clone(), false);
+        (column.field.name, column.field.provenance, column.unnamed) = (name.text.clone(), None, false);
     }
     plan = plan::project(plan, renamed)?;
     Ok(Relation { plan, columns })

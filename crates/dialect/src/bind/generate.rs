@@ -57,8 +57,10 @@ impl Binder<'_> {
             Typed::new(plan::column(&generator.id), (*element).clone(), contains_null || generator.outer);
         let output = |(position, field): (usize, &Field)| {
             let name = aliases.get(position).map_or(&field.name, |alias| &alias.text);
+            let provenance = field.provenance.filter(|_| aliases.is_empty());
             Ok(Labelled {
                 name: Some(name.clone()),
+                provenance,
                 ..access::struct_field(self.context, row.clone(), position)?.into()
             })
         };
@@ -97,8 +99,9 @@ impl Binder<'_> {
         let plan = self.subqueries.attach(plan, [&mut generator.rows])?;
         let plan = generator.apply(plan, generator.rows.clone())?;
         let mut added = Vec::new();
-        for Labelled { value, name, .. } in outputs {
+        for Labelled { value, name, provenance, .. } in outputs {
             let mut column = Column::new(Field::new(name.unwrap_or_default(), value.ty, value.nullable));
+            column.field.provenance = provenance;
             column.qualifier = alias.map(|alias| alias.name.text.clone()).into_iter().collect();
             added.push((column.id.clone(), value.expr));
             columns.push(column);

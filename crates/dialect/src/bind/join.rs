@@ -3,7 +3,7 @@
 use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan};
 
-use super::scope::Scope;
+use super::scope::{Labelled, Scope};
 use super::subquery::outer_values;
 use super::{Binder, require_plain};
 use crate::ast::{Join, JoinCondition, JoinKind, Joined, SourceKind};
@@ -35,6 +35,20 @@ impl Binder<'_> {
         let lateral = source.lateral.then(|| outer_values(&right.plan, &left_scope)).transpose()?;
 
         let keys = self.shared_keys(condition, &left.columns, &right.columns)?;
+        if let JoinCondition::Using(names) = condition {
+            // The key can take a new name only if both sides do.
+            for (name, (l, _)) in names
+                .iter()
+                .zip(&keys)
+                .filter(|(_, (l, r))| left.columns[*l].field.provenance == right.columns[*r].field.provenance)
+            {
+                self.mention_field(
+                    name.place,
+                    0,
+                    &Labelled { qualifier: None, ..(&left.columns[*l]).into() },
+                );
+            }
+        }
         let mut on = Vec::new();
         for (l, r) in &keys {
             on.push(

@@ -8,6 +8,7 @@ mod from;
 mod generate;
 mod group;
 mod join;
+mod mentions;
 mod naming;
 mod recursive;
 mod row_change;
@@ -33,6 +34,8 @@ use crate::names::{quoted, same_name};
 use crate::plan::{self, subquery::Subqueries};
 use crate::relation::Relation;
 use crate::types::SqlType;
+use mentions::{Implicit, Mention};
+pub use mentions::{Rename, follow_rename};
 pub use row_change::{RowEffects, bind_row_change};
 use scope::Scope;
 pub use standalone::{bind_filter, evaluate, evaluate_constant};
@@ -85,6 +88,9 @@ struct Binder<'a> {
     struct_subscripts: HashSet<Place>,
     /// For each subquery, the names of the outer columns that it reads.
     correlations: HashMap<Place, Vec<String>>,
+    /// Each name in the text, and what it reached.
+    mentions: Vec<Mention>,
+    implicit_names: Vec<Implicit>,
     /// Where the query of an `INSERT` starts, and the columns that it fills.
     insert_targets: Option<(Place, Vec<crate::Field>)>,
     /// Whether an expression has asked for the time or the session's state.
@@ -101,6 +107,8 @@ impl<'a> Binder<'a> {
             qualifier_lengths: HashMap::new(),
             struct_subscripts: HashSet::new(),
             correlations: HashMap::new(),
+            mentions: Vec::new(),
+            implicit_names: Vec::new(),
             insert_targets: None,
             read_session: false,
         }

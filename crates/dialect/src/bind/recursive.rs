@@ -65,6 +65,7 @@ impl Binder<'_> {
         let step = self.query_body(right, outer);
         self.common_tables.pop();
         let step = step?;
+        plan::check_runnable_size(&step.plan)?;
         let (step_plan, Some(level)) = with_level(&step.plan, &name).map_err(|error| error.at(*place))?
         else {
             return Ok(None);

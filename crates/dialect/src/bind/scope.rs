@@ -6,14 +6,15 @@ use datafusion::arrow::datatypes as arrow;
 use datafusion::logical_expr::Expr;
 
 use super::Binder;
+use super::mentions::{Mention, Mentioned};
 use crate::access;
 use crate::ast::{Ident, Path, Window};
-use crate::error::{Error, ErrorClass, Result};
+use crate::error::{Error, ErrorClass, Place, Result};
 use crate::names::{dotted, quoted, suggestion};
 use crate::plan::{self, subquery::is_marker};
 use crate::relation::Column;
 use crate::typed::Typed;
-use crate::types::SqlType;
+use crate::types::{Provenance, SqlType};
 
 /// A value together with the name and the comment that it brings to a select list.
 #[derive(Clone)]
@@ -23,18 +24,22 @@ pub(super) struct Labelled {
     pub comment: Option<String>,
     /// The name was made up from an expression, further down.
     pub unnamed: bool,
+    pub provenance: Option<Provenance>,
+    /// That of the column, if the value is one.
+    pub qualifier: Option<Arc<[String]>>,
 }
 
 impl From<Typed> for Labelled {
     fn from(value: Typed) -> Self {
-        Self { value, name: None, comment: None, unnamed: false }
+        Self { value, name: None, comment: None, unnamed: false, provenance: None, qualifier: None }
     }
 }
 
 impl From<&Column> for Labelled {
     fn from(column: &Column) -> Self {
         let (name, comment) = (Some(column.field.name.clone()), column.field.comment.clone());
-        Self { value: column.value(), name, comment, unnamed: column.unnamed }
+        let (provenance, qualifier) = (column.field.provenance, Some(Arc::clone(&column.qualifier)));
+        Self { value: column.value(), name, comment, unnamed: column.unnamed, provenance, qualifier }
     }
 }
 
@@ -83,10 +88,31 @@ impl Binder<'_> {
     pub(super) fn resolve(&mut self, path: &Path, scope: &Scope<'_>) -> Result<Option<Labelled>> {
         let Some((mut found, used)) = self.find(&path.parts, scope)? else { return Ok(None) };
         self.qualifier_lengths.insert(path.place, used - 1);
-        for part in &path.parts[used..] {
-            found = self.field_of(found, part)?;
+        self.mention_column(path.place, used - 1, &found);
+        for (part, name) in path.parts.iter().enumerate().skip(used) {
+            found = self.field_of(found, name)?;
+            self.mention_field(path.place, part, &found);
         }
         Ok(Some(Labelled { name: Some(path.last().to_owned()), ..found }))
+    }
+
+    /// Notes a column that is named after a qualifier of `part` parts.
+    pub(super) fn mention_column(&mut self, start: Place, part: usize, found: &Labelled) {
+        if let (Some(part), Some(name)) = (part.checked_sub(1), found.qualifier.clone()) {
+            self.mentions.push(Mention { start, part, of: Mentioned::Relation { name, in_from: false } });
+        }
+        self.mention_field(start, part, found);
+    }
+
+    pub(super) fn mention_field(&mut self, start: Place, part: usize, found: &Labelled) {
+        let id = found.provenance.filter(|source| source.is_named_after).map(|source| source.id);
+        let table =
+            found.qualifier.as_ref().and_then(|qualifier| qualifier.last().cloned()).filter(|_| part == 0);
+        self.mentions.push(Mention {
+            start,
+            part,
+            of: Mentioned::Field { id, name: found.name.clone().unwrap_or_default(), table },
+        });
     }
 
     fn find(&self, parts: &[String], scope: &Scope<'_>) -> Result<Found> {
@@ -165,8 +191,9 @@ impl Binder<'_> {
         match found[..] {
             [(position, field)] => {
                 let comment = field.comment.clone().filter(|_| matches!(base.value.ty, SqlType::Struct(_)));
+                let provenance = field.provenance;
                 let value = access::struct_field(self.context, base.value, position)?;
-                Ok(Labelled { value, name: Some(name.to_owned()), comment, unnamed: false })
+                Ok(Labelled { name: Some(name.to_owned()), comment, provenance, ..value.into() })
             }
             [] => {
                 let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();

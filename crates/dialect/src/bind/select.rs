@@ -227,6 +227,7 @@ fn output(
             Field::new(item.name.clone().unwrap_or_default(), item.value.ty.clone(), item.value.nullable);
         let mut column =
             Column { unnamed: item.unnamed, ..Column::new(field.with_comment(item.comment.clone())) };
+        column.field.provenance = item.provenance;
         if let (Some(source), false) = (expr.try_as_col(), has_alias) {
             column.id.clone_from(&source.name);
         }

@@ -3,6 +3,7 @@
 use super::Binder;
 use super::expr::refuse_variant;
 use super::generate::Generator;
+use super::mentions::{Implicit, Mention, Mentioned};
 use super::scope::{AliasRule, Labelled, Scope, as_outer_reference, unresolved};
 use crate::ast::{self, ExprKind, Path, SelectItem, Star};
 use crate::error::{Error, ErrorClass, Place, Result};
@@ -65,19 +66,19 @@ impl Binder<'_> {
             return Ok(outputs);
         }
         match (&item.expr.kind, &item.aliases[..]) {
-            (ExprKind::Star(star), []) => self.star(star, scope),
-            (_, [alias]) => Ok(vec![Labelled {
-                name: Some(alias.text.clone()),
-                unnamed: false,
-                ..self.labelled(&item.expr, scope)?
-            }]),
-            (_, []) => {
-                let output = self.labelled(&item.expr, scope)?;
-                Ok(vec![if output.name.is_some() {
-                    output
-                } else {
-                    self.with_generated_name(output, &item.expr, scope)
-                }])
+            (ExprKind::Star(star), []) => self.star(star, item.expr.place, scope),
+            (_, aliases @ ([] | [_])) => {
+                // Only a star passes a stored name on: a rename keeps any other with an alias.
+                let mut output =
+                    Labelled { provenance: None, qualifier: None, ..self.labelled(&item.expr, scope)? };
+                if let [alias] = aliases {
+                    return Ok(vec![Labelled { name: Some(alias.text.clone()), unnamed: false, ..output }]);
+                }
+                if output.name.is_none() {
+                    output = self.with_generated_name(output, &item.expr, scope);
+                }
+                self.names_implicitly(&item.expr, &output);
+                Ok(vec![output])
             }
             _ => Err(Error::new(
                 ErrorClass::UDTF_ALIAS_NUMBER_MISMATCH,
@@ -86,8 +87,23 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn star(&mut self, star: &Star, scope: &Scope<'_>) -> Result<Vec<Labelled>> {
-        let mut outputs = self.star_columns(&star.qualifier, scope)?;
+    pub(super) fn names_implicitly(&mut self, expr: &ast::Expr, output: &Labelled) {
+        let name =
+            output.name.clone().filter(|_| !output.unnamed && !matches!(expr.kind, ExprKind::Aliased(..)));
+        self.implicit_names.extend(name.map(|name| Implicit { first: expr.place, last: expr.last, name }));
+    }
+
+    pub(super) fn star(&mut self, star: &Star, place: Place, scope: &Scope<'_>) -> Result<Vec<Labelled>> {
+        let mut outputs = self.star_columns(&star.qualifier, place, scope)?;
+        if let (Some(part), Some(name)) =
+            (star.qualifier.len().checked_sub(1), outputs.first().and_then(|first| first.qualifier.clone()))
+        {
+            self.mentions.push(Mention {
+                start: place,
+                part,
+                of: Mentioned::Relation { name, in_from: false },
+            });
+        }
         let mut left_out: Vec<&Path> = Vec::new();
         for path in &star.except {
             let overlaps = |other: &&Path| path.parts.iter().zip(&other.parts).all(|(a, b)| self.same(a, b));
@@ -99,13 +115,20 @@ impl Binder<'_> {
                 .at(path.place));
             }
             left_out.push(path);
+            // Notes what the path names. Whether it names anything is judged next.
+            let _ = self.resolve(path, scope);
             outputs = self.without(outputs, path, star, scope).map_err(|error| error.at(path.place))?;
         }
         outputs.iter().try_for_each(refuse_variant)?;
         Ok(outputs)
     }
 
-    fn star_columns(&mut self, qualifier: &[String], scope: &Scope<'_>) -> Result<Vec<Labelled>> {
+    fn star_columns(
+        &mut self,
+        qualifier: &[String],
+        place: Place,
+        scope: &Scope<'_>,
+    ) -> Result<Vec<Labelled>> {
         let of_table = |scope: &Scope<'_>| -> Vec<Labelled> {
             scope
                 .columns
@@ -131,7 +154,7 @@ impl Binder<'_> {
                 .collect());
         }
         let name = dotted(qualifier);
-        let path = Path { parts: qualifier.to_vec(), place: Place { line: 0, column: 0, length: 0 } };
+        let path = Path { parts: qualifier.to_vec(), place };
         let Some(base) = self.resolve(&path, scope)? else {
             let mut tables: Vec<_> = scope
                 .columns
@@ -157,10 +180,10 @@ impl Binder<'_> {
         let output = |(position, field): (usize, &Field)| {
             let value = access::struct_field(self.context, base.clone(), position)?;
             Ok(Labelled {
-                value,
                 name: Some(field.name.clone()),
                 comment: field.comment.clone(),
-                unnamed: false,
+                provenance: field.provenance,
+                ..value.into()
             })
         };
         fields.iter().enumerate().map(output).collect()

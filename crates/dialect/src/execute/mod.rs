@@ -16,6 +16,7 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 
+use crate::plan::check_runnable_size;
 use crate::relation::Relation;
 
 /// How a plan joins on equal keys.
@@ -49,6 +50,8 @@ impl Executor {
         logical.retain(|rule| !unused.contains(&rule.name()));
         logical.push(Arc::new(narrowed_filters::NarrowedFilters));
         let mut physical = PhysicalOptimizer::new().rules;
+        // Scans get their filters from the logical plan. This rule would only write them out again, past the bound of `inlining`.
+        physical.retain(|rule| rule.name() != "FilterPushdown");
         for rule in physical.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
             *rule = Arc::new(projection_pushdown::ProjectionPushdown);
         }
@@ -69,7 +72,9 @@ impl Executor {
             // DataFusion merges only in plans of several partitions.
             options.execution.target_partitions = options.execution.target_partitions.max(2);
         }
-        let optimized = lazy_logic::rewrite(state.optimize(&inlining::bound(relation.into_plan()?)?)?)?;
+        let plan = relation.into_plan()?;
+        check_runnable_size(&plan)?;
+        let optimized = lazy_logic::rewrite(state.optimize(&inlining::bound(plan)?)?)?;
         state.query_planner().create_physical_plan(&optimized, &*state).await
     }
 

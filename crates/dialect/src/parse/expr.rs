@@ -50,7 +50,7 @@ impl Parser<'_> {
         if depth > MAX_NESTING {
             return Err(limits::too_deep().at(self.previous().place));
         }
-        Ok(Expr { kind, place: self.since(start), depth })
+        Ok(Expr { kind, place: self.since(start), last: self.previous().place, depth })
     }
 
     pub(super) fn call_node(&self, start: Place, name: &str, args: Vec<Expr>) -> Result<Expr> {
@@ -273,7 +273,7 @@ impl Parser<'_> {
             return self.node(start, ExprKind::Lambda(parameters, Box::new(body)));
         }
         match items.pop() {
-            Some(only) if items.is_empty() => Ok(only),
+            Some(only) if items.is_empty() => Ok(Expr { last: self.previous().place, ..only }),
             last => self.node(start, ExprKind::Row(items.into_iter().chain(last).collect())),
         }
     }

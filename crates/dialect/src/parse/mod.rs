@@ -10,10 +10,12 @@ mod row_changes;
 mod split;
 mod statement;
 mod tables;
+mod token_index;
 mod types;
 mod views;
 
 pub use split::{ScriptStatement, Splitter};
+pub(crate) use token_index::TokenIndex;
 
 use crate::ast::{Expr, Ident, Path, Query, Statement};
 use crate::error::{Error, ErrorClass, Place, Result};

@@ -36,7 +36,7 @@ impl Parser<'_> {
     pub(super) fn create_table(&mut self, or_replace: bool) -> Result<CreateTable> {
         let mode = self.create_mode(or_replace, ErrorClass::PARSE_SYNTAX_ERROR)?;
         let name = self.path()?;
-        let has_columns = self.at("(") && !self.at_query_in_parens();
+        let has_columns = self.at("(") && (!self.at_query_in_parens() || self.at_column_after_paren());
         let columns = if has_columns {
             self.in_parens(|parser| parser.list(Self::new_table_column))?
         } else {
@@ -97,6 +97,15 @@ impl Parser<'_> {
             PartitionField { column: column.path.clone(), transform: Transform::Identity, name: None };
         columns.push(column);
         Ok(field)
+    }
+
+    /// Whether a column's definition follows the parenthesis, as in `(values INT`.
+    fn at_column_after_paren(&mut self) -> bool {
+        let start = self.next;
+        self.advance();
+        let is_column = self.new_table_column().is_ok() && self.at_any(&[",", ")"]);
+        self.next = start;
+        is_column
     }
 
     fn new_table_column(&mut self) -> Result<ColumnDefinition> {

@@ -40,7 +40,7 @@ pub(crate) struct Keyed {
 /// The outer columns that a plan reads, each once.
 pub(crate) fn outer_references(plan: &LogicalPlan) -> Result<Vec<(FieldRef, String)>> {
     let mut found: Vec<(FieldRef, String)> = Vec::new();
-    plan.apply(|node| {
+    for node in super::nodes(plan) {
         node.apply_expressions(|expr| {
             expr.apply(|part| {
                 if let Expr::OuterReferenceColumn(field, outer) = part
@@ -50,13 +50,13 @@ pub(crate) fn outer_references(plan: &LogicalPlan) -> Result<Vec<(FieldRef, Stri
                 }
                 Ok(TreeNodeRecursion::Continue)
             })
-        })
-    })?;
+        })?;
+    }
     Ok(found)
 }
 
-fn is_correlated(plan: &LogicalPlan) -> Result<bool> {
-    Ok(plan.exists(|node| Ok(node.contains_outer_reference()))?)
+fn is_correlated(plan: &LogicalPlan) -> bool {
+    super::nodes(plan).any(LogicalPlan::contains_outer_reference)
 }
 
 /// Puts a column in place of each outer reference.
@@ -84,7 +84,7 @@ struct Carried {
 
 impl Decorrelator<'_> {
     pub fn lift(&self, plan: &LogicalPlan) -> Result<Lifted> {
-        if !is_correlated(plan)? {
+        if !is_correlated(plan) {
             return Ok(Lifted { plan: plan.clone(), conditions: Vec::new() });
         }
         with_stack(|| match plan {
@@ -245,7 +245,7 @@ impl Decorrelator<'_> {
             .cloned()
             .zip(self.carried_columns(self.values).into_iter().map(|value| column(&value)));
         let plan = aggregate(project(self.outer.clone(), values)?, &names, Vec::new())?;
-        super::check_plan_size(&plan)?;
+        super::check_runnable_size(&plan)?;
         Ok(Carried { plan, columns })
     }
 

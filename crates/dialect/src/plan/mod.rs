@@ -4,6 +4,8 @@
 //! can be put inside another, and DataFusion never resolves a name that a user wrote.
 
 pub(crate) mod decorrelate;
+pub(crate) mod lineage;
+mod size;
 pub(crate) mod subquery;
 
 use std::collections::HashSet;
@@ -21,7 +23,7 @@ use datafusion::logical_expr::{
 };
 
 use crate::error::Result;
-use crate::limits::{self, MAX_EXPRESSION_NODES, MAX_PLAN_DEPTH, MAX_PLAN_NODES};
+pub(crate) use size::{check_expression_size, check_plan_size, check_runnable_size, has_subquery, nodes};
 
 /// An expression and the name of the column that holds it.
 pub(crate) type Named = (String, Expr);
@@ -197,67 +199,4 @@ pub(crate) fn replace(
         })
     });
     Ok(replaced?.data)
-}
-
-pub(crate) fn check_expression_size(expr: &Expr) -> Result<()> {
-    let mut nodes = 0;
-    let too_many = expr.exists(|_| {
-        nodes += 1;
-        Ok(nodes > MAX_EXPRESSION_NODES)
-    });
-    if too_many? {
-        return Err(limits::exceeded(format!(
-            "An expression has more than {MAX_EXPRESSION_NODES} parts once written out."
-        )));
-    }
-    Ok(())
-}
-
-pub(crate) fn check_plan_size(plan: &LogicalPlan) -> Result<()> {
-    let (mut nodes, mut pending) = (0, vec![(plan, 1)]);
-    while let Some((plan, depth)) = pending.pop() {
-        nodes += 1;
-        if nodes > MAX_PLAN_NODES || depth > MAX_PLAN_DEPTH {
-            return Err(limits::exceeded(format!(
-                "The query has more than {MAX_PLAN_NODES} steps, or more than {MAX_PLAN_DEPTH} in a row, \
-                 once its views and common table expressions are written out."
-            )));
-        }
-        pending.extend(plan.inputs().into_iter().map(|input| (input, depth + 1)));
-        for expr in expressions_of(plan) {
-            expr_subqueries(expr, &mut |subquery| pending.push((subquery, depth + 1)));
-        }
-    }
-    Ok(())
-}
-
-/// DataFusion optimizes a subquery again for each that it is inside, so only the innermost are left to it.
-pub(crate) fn has_subquery(plan: &LogicalPlan) -> bool {
-    let has_one = |node: &LogicalPlan| {
-        expressions_of(node)
-            .into_iter()
-            .any(|expr| contains(expr, |part| matches!(part, Expr::ScalarSubquery(_))))
-    };
-    plan.exists(|node| Ok(has_one(node))).unwrap_or(true)
-}
-
-fn expressions_of(plan: &LogicalPlan) -> Vec<&Expr> {
-    match plan {
-        LogicalPlan::Projection(projection) => projection.expr.iter().collect(),
-        LogicalPlan::Filter(filter) => vec![&filter.predicate],
-        LogicalPlan::Aggregate(aggregate) => aggregate.aggr_expr.iter().collect(),
-        LogicalPlan::Window(window) => window.window_expr.iter().collect(),
-        LogicalPlan::Join(join) => join.filter.iter().collect(),
-        _ => Vec::new(),
-    }
-}
-
-fn expr_subqueries<'a>(expr: &'a Expr, visit: &mut impl FnMut(&'a LogicalPlan)) {
-    // The visitor never fails.
-    let _ = expr.apply(|node| {
-        if let Expr::ScalarSubquery(subquery) = node {
-            visit(&subquery.subquery);
-        }
-        Ok(TreeNodeRecursion::Continue)
-    });
 }

@@ -192,6 +192,9 @@ impl<'a> Site<'a> {
     }
 
     fn lift(&self) -> Result<Lifted> {
+        if !self.references.is_empty() {
+            super::check_runnable_size(&self.pending.plan)?;
+        }
         let mut lifted = self.decorrelator().lift(&self.pending.plan)?;
         if let Use::Exists(conditions) = &self.pending.usage {
             lifted.conditions.extend(conditions.iter().cloned());

@@ -1,11 +1,14 @@
 //! Spark's types. Arrow types are derived from them, and never the other way round inside a query.
 
 mod arrow;
+mod provenance;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use datafusion::common::ScalarValue;
+
+pub use provenance::Provenance;
 
 use crate::names::quoted_if_needed;
 
@@ -104,12 +107,14 @@ pub struct Field {
     pub comment: Option<String>,
     /// What a write that omits the field stores.
     pub default: Option<ScalarValue>,
+    #[doc(hidden)]
+    pub provenance: Option<Provenance>,
 }
 
 impl Field {
     /// A field with no comment and no default.
     pub fn new(name: impl Into<String>, ty: SqlType, nullable: bool) -> Self {
-        Self { name: name.into(), ty, nullable, comment: None, default: None }
+        Self { name: name.into(), ty, nullable, comment: None, default: None, provenance: None }
     }
 
     /// The same field with this comment.

@@ -1,15 +1,18 @@
 //! `ALTER TABLE`, as calls on the builder that library users get.
 
-use iceberg::spec::Schema;
+use iceberg::spec::{FormatVersion, NestedField, Schema};
+use nunatak_catalog::Table;
 use nunatak_dialect::ast::{ColumnChange, ColumnDefinition, Path, Position, TableChange};
 use nunatak_dialect::names::{dotted, same_name};
-use nunatak_dialect::{Context, Error, ErrorClass, Result, SqlType};
-use nunatak_schema::{EditSchema, UpdateSchema};
+use nunatak_dialect::{Context, Error, ErrorClass, Field, Result, SqlType};
+use nunatak_schema::{EditSchema, Type, UpdateSchema, can_promote};
 
 use super::columns::{Found, find, find_path, lineage};
 use super::defaults::{default_value, defined_column};
+use super::evolve::upgrade_hint;
+use crate::lookup::sql_name;
 use crate::run::Run;
-use crate::types::{sql_field, stored_type};
+use crate::types::{require_distinct_names, sql_field, stored_type};
 
 impl Run {
     pub async fn alter_table(&mut self, name: &Path, change: &TableChange) -> Result<()> {
@@ -21,7 +24,8 @@ impl Run {
             TableChange::RenameTo(to) => self.rename(table.entry(), to).await,
             _ => {
                 let context = self.context.clone();
-                let statement = Alter { schema: table.metadata().current_schema(), context: &context };
+                let statement =
+                    Alter { table: &table, schema: table.metadata().current_schema(), context: &context };
                 self.evolve(&table, &table, |current| statement.changes(change, current)).await.map(drop)
             }
         }
@@ -30,6 +34,7 @@ impl Run {
 
 /// Names are resolved in the schema that the statement saw, whatever wins a race with it.
 struct Alter<'a> {
+    table: &'a Table,
     schema: &'a Schema,
     context: &'a Context,
 }
@@ -41,6 +46,11 @@ impl Alter<'_> {
         let exists = |schema, path: &Path| find(schema, &path.parts, self.context.case_sensitive).is_ok();
         match change {
             TableChange::AddColumns { if_not_exists, columns } => {
+                let paths: Vec<_> = columns
+                    .iter()
+                    .map(|column| Field::new(column.path.to_string(), SqlType::Null, true))
+                    .collect();
+                require_distinct_names(&paths, self.context.case_sensitive, false)?;
                 for column in
                     columns.iter().filter(|column| !(*if_not_exists && exists(current, &column.path)))
                 {
@@ -56,7 +66,21 @@ impl Alter<'_> {
                 }
             }
             TableChange::RenameColumn { column, to } => {
-                update = update.rename_column(self.find(column)?.path, &to.text)
+                let Found { field, path } = self.find(column)?;
+                let renamed = [&path[..path.len() - 1], std::slice::from_ref(&to.text)].concat();
+                if let Some(taken) = find(self.schema, &renamed, self.context.case_sensitive)
+                    .ok()
+                    .filter(|taken| taken.field.id != field.id)
+                {
+                    let error = Error::new(
+                        ErrorClass::FIELD_ALREADY_EXISTS,
+                        format!("The table has a column {} already.", dotted(taken.path)),
+                    );
+                    return Err(error
+                        .with_hint("Choose another name, or rename or drop that column first.")
+                        .at(to.place));
+                }
+                update = update.rename_column(path, &to.text);
             }
             TableChange::AlterColumns(changes) => {
                 for (column, change) in changes {
@@ -113,18 +137,12 @@ impl Alter<'_> {
     ) -> Result<UpdateSchema> {
         let Found { field, path } = self.find(column)?;
         Ok(match change {
-            ColumnChange::Type(SqlType::TinyInt | SqlType::SmallInt) => {
-                let error = Error::new(
-                    ErrorClass::NOT_SUPPORTED_CHANGE_COLUMN,
-                    format!("The column {column} can't be narrowed."),
-                );
-                return Err(error.with_hint("Iceberg's narrowest integer is INT.").at(column.place));
-            }
             // A uuid is a STRING in SQL, and restating a column's type changes nothing.
             ColumnChange::Type(ty) if ty.as_nullable() == sql_field(&field)?.ty.as_nullable() => update,
-            ColumnChange::Type(ty) => {
-                update.update_column(path, stored_type(ty).map_err(|error| error.at(column.place))?)
-            }
+            ColumnChange::Type(ty) => update.update_column(
+                path,
+                self.widened(&field, ty, column).map_err(|error| error.at(column.place))?,
+            ),
             ColumnChange::Comment(comment) => update.update_column_doc(path, comment),
             ColumnChange::Nullable(true) => update.make_column_optional(path),
             ColumnChange::Nullable(false) => update.require_verified_column(path),
@@ -154,6 +172,31 @@ impl Alter<'_> {
                 }
             }
         })
+    }
+
+    /// The schema layer decides what widens. This words its refusal in SQL's types.
+    fn widened(&self, field: &NestedField, to: &SqlType, column: &Path) -> Result<Type> {
+        let (from, stored) = (sql_field(field)?.ty, stored_type(to)?);
+        let widens_on = |version| match (field.field_type.as_primitive_type(), &stored) {
+            (Some(old), Type::Primitive(new)) => {
+                can_promote(old, new, version) && !matches!(to, SqlType::TinyInt | SqlType::SmallInt)
+            }
+            _ => false,
+        };
+        let hint = match (&from, to) {
+            _ if widens_on(self.table.metadata().format_version()) => return Ok(stored),
+            _ if widens_on(FormatVersion::V3) => upgrade_hint(&sql_name(self.table.ident())),
+            (SqlType::Date, SqlType::Timestamp) => "A DATE can widen to TIMESTAMP_NTZ, which has no time zone.".into(),
+            _ if from.is_nested() && to.is_nested() => "Change the nested fields one by one.".into(),
+            _ => "A type can only widen. Add a column of the new type, fill it from this one, then drop this one.".into(),
+        };
+        let message = format!(
+            "The column {column} of {} can't change from {} to {}.",
+            sql_name(self.table.ident()),
+            from.sql(),
+            to.sql()
+        );
+        Err(Error::new(ErrorClass::NOT_SUPPORTED_CHANGE_COLUMN, message).with_hint(hint))
     }
 
     fn identifiers_without(&self, dropped: &[Path]) -> Result<Vec<Vec<String>>> {

@@ -9,7 +9,7 @@ use nunatak_table::NewTable;
 
 use super::defaults::defined_column;
 use super::layout::partition_term;
-use super::properties::{FORMAT_VERSION, format_version};
+use super::properties::{FORMAT_VERSION, format_version, refuse_downgrade};
 use crate::errors::Classify;
 use crate::lookup::{already_exists, sql_name, wrong_kind};
 use crate::namespaces::unless_taken;
@@ -41,6 +41,9 @@ impl Run {
         let version = version
             .or(replaced.as_ref().map(|table| table.metadata().format_version()))
             .unwrap_or(FormatVersion::V3);
+        if let Some(old) = &replaced {
+            refuse_downgrade(old.metadata().format_version(), version)?;
+        }
         let (columns, rows) = self.new_columns(create).await?;
         let schema =
             new_table_schema(&columns, version).classify().map_err(|error| error.at(create.name.place))?;

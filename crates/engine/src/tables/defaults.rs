@@ -169,6 +169,7 @@ pub(crate) fn default_sql(default: &DefaultValue) -> String {
     };
     let is_nanos = |time: NaiveTime| chrono::Timelike::nanosecond(&time) % 1000 != 0;
     match default {
+        DefaultValue::Float(value) if *value == 0.0 && value.is_sign_negative() => "-0.0F".into(),
         DefaultValue::Float(value) => floating((*value).into()),
         DefaultValue::Double(value) if *value == 0.0 && value.is_sign_negative() => "-0.0D".into(),
         DefaultValue::Double(value) => floating(*value),

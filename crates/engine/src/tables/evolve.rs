@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use iceberg::spec::Schema;
+use iceberg::spec::{Schema, Type};
 use nunatak_catalog::{Object, Table};
 use nunatak_dialect::names::suggestion;
 use nunatak_dialect::{Error, ErrorClass, Result};
@@ -44,6 +44,7 @@ impl Run {
             && before.last_column_id() == now.last_column_id();
         let evolved = if same_schema { update.apply(now) } else { update.rebase(before, now) };
         let evolved = evolved.map_err(|cause| explain(&cause, original))?;
+        refuse_emptied(now.current_schema(), evolved.schema(), current)?;
         // Checked on each attempt, so that the rows of a commit that won the race are checked too.
         if update.changes().iter().any(|change| matches!(change, SchemaChange::RequireVerified(_))) {
             self.require_no_nulls(current, evolved.schema()).await?;
@@ -61,6 +62,26 @@ impl Run {
                 .with_hint("Nothing was changed. Load the table again.")
         })
     }
+}
+
+/// Iceberg allows a table or a struct with no fields, but Parquet can't hold its rows.
+fn refuse_emptied(before: &Schema, after: &Schema, table: &Table) -> Result<()> {
+    let is_empty = |schema: &Schema, id| {
+        schema.field_by_id(id).is_some_and(
+            |field| matches!(&*field.field_type, Type::Struct(inner) if inner.fields().is_empty()),
+        )
+    };
+    let emptied =
+        after.field_id_to_name_map().iter().find(|(id, _)| is_empty(after, **id) && !is_empty(before, **id));
+    let (what, hint) = match emptied {
+        Some((_, name)) => (format!("The struct {name}"), "Give it a field, or drop the whole struct."),
+        None if after.as_struct().fields().is_empty() => {
+            (format!("The table {}", sql_name(table.ident())), "Add another column first, or drop the table.")
+        }
+        None => return Ok(()),
+    };
+    Err(Error::new(ErrorClass::INVALID_SCHEMA_CHANGE, format!("{what} would have no fields."))
+        .with_hint(hint))
 }
 
 /// The schema layer's error, with the way out spelled in SQL.
@@ -85,6 +106,6 @@ fn explain(cause: &nunatak_schema::Error, table: &Table) -> Error {
     cause.classified().with_optional_hint(hint).within(format!("Table {name}"))
 }
 
-fn upgrade_hint(table: &str) -> String {
+pub(super) fn upgrade_hint(table: &str) -> String {
     format!("Upgrade the table first: ALTER TABLE {table} SET TBLPROPERTIES ('format-version' = '3').")
 }

@@ -22,6 +22,14 @@ pub(super) fn format_version(text: &str) -> Result<FormatVersion> {
     }
 }
 
+pub(super) fn refuse_downgrade(present: FormatVersion, wanted: FormatVersion) -> Result<()> {
+    if wanted >= present {
+        return Ok(());
+    }
+    let error = invalid(format!("A table can't go back from format {} to {}.", present as u8, wanted as u8));
+    Err(error.with_hint("Copy it with CREATE TABLE … TBLPROPERTIES (…) AS SELECT."))
+}
+
 fn invalid(message: String) -> Error {
     Error::new(ErrorClass::INVALID_TABLE_PROPERTY, message)
 }
@@ -41,27 +49,16 @@ impl Run {
         let (set, remove) = (&set, &remove);
         let attempt = |current: Table| async move {
             let mut updates = Vec::new();
-            match version.map(|version| (version, current.metadata().format_version())) {
-                Some((wanted, present)) if wanted < present => {
-                    let error = invalid(format!(
-                        "A table can't go back from format {} to {}.",
-                        present as u8, wanted as u8
-                    ));
-                    return Err(Refusal(
-                        error.with_hint("Copy it with CREATE TABLE … TBLPROPERTIES (…) AS SELECT."),
-                    ));
-                }
-                Some((wanted, present)) if wanted > present => {
-                    updates.push(TableUpdate::UpgradeFormatVersion { format_version: wanted })
-                }
-                _ => {}
+            if let Some(wanted) = version.filter(|wanted| *wanted != current.metadata().format_version()) {
+                refuse_downgrade(current.metadata().format_version(), wanted)?;
+                updates.push(TableUpdate::UpgradeFormatVersion { format_version: wanted });
             }
             updates.extend((!set.is_empty()).then(|| TableUpdate::SetProperties { updates: set.clone() }));
             updates.extend(
                 (!remove.is_empty()).then(|| TableUpdate::RemoveProperties { removals: remove.clone() }),
             );
             self.activity.check()?;
-            Ok(TableChange::new(updates, Vec::new()))
+            Ok::<_, Refusal>(TableChange::new(updates, Vec::new()))
         };
         commit_table(self.catalog(), table, attempt).await.classify().map(drop)
     }

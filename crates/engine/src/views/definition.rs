@@ -22,12 +22,15 @@ const NAMES: &str = "spark.query-column-names";
 const SETTING: &str = "spark.sql-config.";
 /// Other engines keep old properties when they replace a view. This tells whether ours still describe its query.
 const QUERY_HASH: &str = "nunatak.query-sha256";
+/// And this, whether the names of the query's outputs are still those that we wrote.
+const NAMES_HASH: &str = "nunatak.query-column-names-sha256";
 const COLUMN_LIST: &str = "nunatak.column-list";
 const TRUE_TYPES: &str = "nunatak.column-types";
 
 /// Whether the property is part of a view's definition, rather than one of the user's.
 pub(crate) fn is_reserved_property(key: &str) -> bool {
-    [MODE, NAMES_JSON, NAMES, QUERY_HASH, COLUMN_LIST, TRUE_TYPES].contains(&key) || key.starts_with(SETTING)
+    [MODE, NAMES_JSON, NAMES, QUERY_HASH, NAMES_HASH, COLUMN_LIST, TRUE_TYPES].contains(&key)
+        || key.starts_with(SETTING)
 }
 
 #[derive(Debug, Clone)]
@@ -49,7 +52,8 @@ pub(crate) struct Definition {
 impl Definition {
     /// The columns of a view, which can be told even if its query can't be run.
     pub fn columns_of(view: &View) -> Result<Vec<Field>> {
-        stand_in::from_schema(view.metadata().current_schema(), view.metadata().properties().get(TRUE_TYPES))
+        let true_types = view.metadata().properties().get(TRUE_TYPES).filter(|_| is_as_we_wrote_it(view));
+        stand_in::from_schema(view.metadata().current_schema(), true_types)
     }
 
     /// The definition of a view that can be run here.
@@ -89,12 +93,17 @@ impl Definition {
             }
         };
         let columns = Self::columns_of(view)?;
-        let is_current = properties.get(QUERY_HASH).is_none_or(|hash| *hash == query_hash(&sql));
+        let is_current = is_as_we_wrote_it(view);
         let from_json =
             properties.get(NAMES_JSON).and_then(|json| serde_json::from_str::<Vec<String>>(json).ok());
-        let sources =
-            from_json.or_else(|| Some(properties.get(NAMES)?.split(',').map(str::to_owned).collect()));
-        let sources = sources.filter(|names| is_current && names.len() == columns.len());
+        let from_list =
+            properties.get(NAMES).map(|list| list.split(',').map(str::to_owned).collect::<Vec<_>>());
+        let describes_query = |names: &Vec<String>| {
+            let is_ours = properties.get(NAMES_HASH) == Some(&hash(&serde_json::json!(names).to_string()));
+            names.len() == columns.len()
+                && (is_current || !is_ours || names.iter().eq(columns.iter().map(|column| &column.name)))
+        };
+        let sources = from_json.into_iter().chain(from_list).find(describes_query);
         let renames = sources.iter().flatten().zip(&columns).any(|(source, column)| *source != column.name);
         let setting = |key: &str| properties.get(&format!("{SETTING}{key}"));
         let flag = |key: &str, default: bool| {
@@ -170,17 +179,23 @@ impl Definition {
         let (ours, set) = self.version("adopt", Some(view))?;
         let mut version = ViewDefinition::current(view.metadata());
         (version.schema, version.summary) = (ours.schema, ours.summary);
-        let metadata =
-            version.replace(view.metadata(), set, &[TRUE_TYPES.into(), NAMES.into()]).classify()?;
+        let metadata = version
+            .replace(
+                view.metadata(),
+                set,
+                &[TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH, COLUMN_LIST].map(String::from),
+            )
+            .classify()?;
         Ok(Change::ReplaceView { base: view.clone(), metadata: Arc::new(metadata) })
     }
 
     /// Stores the mode, which is a property and so adds no version.
     pub fn mode_stored_in(&self, view: &View) -> Result<Change> {
+        let (_, set) = self.version("alter", None)?;
         let metadata = update_view_properties(
             view.metadata(),
-            self.properties(),
-            &[NAMES.into(), NAMES_JSON.into(), COLUMN_LIST.into()],
+            set,
+            &[TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH, COLUMN_LIST].map(String::from),
         );
         Ok(Change::ReplaceView { base: view.clone(), metadata: Arc::new(metadata.classify()?) })
     }
@@ -207,12 +222,13 @@ impl Definition {
     fn properties(&self) -> Properties {
         let mut properties = vec![
             (MODE.to_owned(), self.mode.keywords().to_owned()),
-            (QUERY_HASH.to_owned(), query_hash(&self.sql)),
+            (QUERY_HASH.to_owned(), hash(&self.sql)),
         ];
         if let Some(names) =
             if self.mode == SchemaMode::Evolution { Some(&[][..]) } else { self.sources.as_deref() }
         {
-            properties.push((NAMES_JSON.to_owned(), serde_json::json!(names).to_string()));
+            let json = serde_json::json!(names).to_string();
+            properties.extend([(NAMES_HASH.to_owned(), hash(&json)), (NAMES_JSON.to_owned(), json)]);
             let is_plain = !names.is_empty() && !names.iter().any(|name| name.contains(','));
             properties.extend(is_plain.then(|| (NAMES.to_owned(), names.join(","))));
         }
@@ -228,6 +244,12 @@ impl Definition {
     }
 }
 
-fn query_hash(sql: &str) -> String {
-    hex::encode(Sha256::digest(sql))
+/// False if another engine has replaced the query and left our properties behind.
+fn is_as_we_wrote_it(view: &View) -> bool {
+    let query = || ViewDefinition::current(view.metadata()).query().map(|query| hash(&query.sql));
+    view.metadata().properties().get(QUERY_HASH).is_none_or(|stored| Some(stored) == query().as_ref())
+}
+
+fn hash(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
 }

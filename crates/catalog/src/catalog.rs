@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use crate::change::{Change, CommitOutcome};
 use crate::error::{Error, ErrorKind, Result};
+use crate::mentions::{fold, mentions_by_loading, sorted, views_by_listing};
 use crate::object::{Entry, Object};
 use crate::storage::Storage;
 
@@ -20,7 +21,8 @@ pub type Properties = HashMap<String, String>;
 
 /// Namespaces, and the tables and views in them. Tables and views share one set of names.
 ///
-/// Names are matched exactly, except by the `find` methods.
+/// Names are matched exactly, except by the `find` methods and `entries_like`. The provided methods list and
+/// load, so a catalog that wraps another should pass them on.
 #[async_trait]
 pub trait Catalog: Debug + Send + Sync {
     /// The catalog's name.
@@ -53,6 +55,29 @@ pub trait Catalog: Debug + Send + Sync {
     /// The files that the changes refer to must be durable already. The metadata files are durable before
     /// a pointer moves, and the pointers before this returns. Dropping the future leaves the outcome unknown.
     async fn commit(&self, changes: Vec<Change>) -> Result<CommitOutcome>;
+
+    /// Every view, in any namespace, sorted by name.
+    async fn all_views(&self) -> Result<Vec<Entry>> {
+        views_by_listing(self).await
+    }
+
+    /// Every view whose current SQL has all the [`words`](crate::words) of one of the names, sorted by name.
+    ///
+    /// The names are those of objects, without namespaces. A name with no words matches every view, and a
+    /// view whose words cannot be read matches every name. Only a word's first 255 characters count.
+    async fn views_mentioning(&self, names: &[String]) -> Result<Vec<Entry>> {
+        mentions_by_loading(self, names).await
+    }
+
+    /// Every table and view that has this name when case is ignored, sorted by name.
+    async fn entries_like(&self, ident: &TableIdent) -> Result<Vec<Entry>> {
+        let mut matches = Vec::new();
+        for namespace in namespaces_like(self, &ident.namespace).await? {
+            let entries = empty_if_dropped(self.list(&namespace).await)?;
+            matches.extend(entries.into_iter().filter(|entry| is_like(&entry.ident, ident)));
+        }
+        Ok(sorted(matches))
+    }
 
     /// The stored name of a namespace: the exact name, or else the only match ignoring case.
     async fn find_namespace(&self, namespace: &NamespaceIdent) -> Result<Option<NamespaceIdent>> {
@@ -87,6 +112,15 @@ fn same_ignoring_case(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
+pub(crate) fn is_like(a: &TableIdent, b: &TableIdent) -> bool {
+    same_ignoring_case(&a.name, &b.name) && folded(a) == folded(b)
+}
+
+/// What all spellings of a name share.
+pub(crate) fn folded(ident: &TableIdent) -> Vec<String> {
+    ident.namespace.iter().chain([&ident.name]).map(|part| fold(part)).collect()
+}
+
 async fn namespaces_like<C: Catalog + ?Sized>(
     catalog: &C,
     namespace: &NamespaceIdent,
@@ -104,18 +138,13 @@ async fn namespaces_like<C: Catalog + ?Sized>(
 }
 
 async fn entry_like<C: Catalog + ?Sized>(catalog: &C, ident: &TableIdent) -> Result<Option<Entry>> {
-    let mut matches = Vec::new();
-    for namespace in namespaces_like(catalog, &ident.namespace).await? {
-        let entries = empty_if_dropped(catalog.list(&namespace).await)?;
-        matches
-            .extend(entries.into_iter().filter(|entry| same_ignoring_case(&entry.ident.name, &ident.name)));
-    }
+    let mut matches = catalog.entries_like(ident).await?;
     prefer(&mut matches, |entry| entry.ident.namespace == ident.namespace);
     prefer(&mut matches, |entry| entry.ident.name == ident.name);
     only(matches, &ident.to_string(), |entry| entry.ident.to_string())
 }
 
-fn empty_if_dropped<T>(listing: Result<Vec<T>>) -> Result<Vec<T>> {
+pub(crate) fn empty_if_dropped<T>(listing: Result<Vec<T>>) -> Result<Vec<T>> {
     match listing {
         Err(error) if error.kind() == ErrorKind::NoSuchNamespace => Ok(Vec::new()),
         other => other,

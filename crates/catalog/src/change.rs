@@ -104,6 +104,14 @@ pub enum Change {
     AssertUnchanged(Entry),
     /// Changes nothing, and is a conflict unless the name is still free.
     AssertAbsent(TableIdent),
+    /// Changes nothing, and is a conflict unless [`views_mentioning`](crate::Catalog::views_mentioning) still
+    /// gives these views. Like any step, it sees the steps before it.
+    AssertMentions {
+        /// The names of objects, without namespaces.
+        names: Vec<String>,
+        /// The views that mention them, in any order.
+        views: Vec<Entry>,
+    },
 }
 
 /// How a commit ended.

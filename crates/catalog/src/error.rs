@@ -37,6 +37,8 @@ pub enum ErrorKind {
     Storage,
     /// The catalog's database failed, or stayed locked.
     Database,
+    /// A guard refused the change.
+    Refused,
 }
 
 /// A failure that certainly changed nothing in the catalog.

@@ -279,6 +279,13 @@ impl Object {
         }
     }
 
+    pub(crate) fn renamed(&self, ident: TableIdent) -> Self {
+        match self {
+            Self::Table(table) => Self::Table(table.renamed(ident)),
+            Self::View(view) => Self::View(view.renamed(ident)),
+        }
+    }
+
     /// The folder of the table or the view.
     pub(crate) fn location(&self) -> &str {
         match self {

@@ -10,6 +10,7 @@ mod schema;
 mod table;
 mod view;
 
+use std::collections::HashSet;
 use std::io::{Read, Write};
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use iceberg::TableIdent;
+use iceberg::spec::TableMetadata;
 use serde_json::Value;
 
 pub(crate) use self::table::{parse_table, write_table};
@@ -45,6 +47,15 @@ pub(crate) fn compress(text: &[u8]) -> Result<Bytes> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     let zipped = encoder.write_all(text).and_then(|()| encoder.finish());
     zipped.map(Bytes::from).map_err(|error| Error::new(ErrorKind::Storage, format!("Cannot gzip: {error}")))
+}
+
+/// Parses a table as if its metadata log did not name the files.
+pub(crate) fn parse_table_without_log_of(text: &[u8], files: &HashSet<String>) -> Result<TableMetadata> {
+    let mut document = parse_object(text)?;
+    if let Some(Value::Array(log)) = document.get_mut("metadata-log") {
+        log.retain(|entry| entry["metadata-file"].as_str().is_none_or(|file| !files.contains(file)));
+    }
+    parse_table(&serde_json::to_vec(&document).map_err(unwritable)?)
 }
 
 /// The refusal of metadata that could be written but not loaded again.

@@ -1,20 +1,25 @@
 //! A catalog in a SQL database, in the layout of Iceberg's JDBC catalog.
 
 mod commit;
-mod names;
+mod index;
 mod rows;
+mod search;
 mod sqlite;
 
 use async_trait::async_trait;
 use iceberg::{NamespaceIdent, TableIdent};
 use uuid::Uuid;
 
+use self::search::Gaps;
 use self::sqlite::Database;
 use crate::catalog::{Catalog, Properties};
 use crate::change::{Change, CommitOutcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::location::object_folder;
+use crate::mentions::sorted;
+use crate::names;
 use crate::object::{Entry, Object};
+use crate::rules::no_such_namespace;
 use crate::storage::{Storage, absolute_location};
 
 /// How to open a [`SqlCatalog`].
@@ -45,12 +50,16 @@ impl SqlCatalogOptions {
 ///
 /// Any number of processes may use it at once. The warehouse and the file are made by the first commit; until
 /// then the catalog reads as empty. A namespace or a name may have 255 characters, and a location 1,000.
+///
+/// It indexes the words of views in tables of its own, named `nunatak_…`. They may be dropped at any time:
+/// searches then read the views' files, until a commit rebuilds them.
 #[derive(Debug)]
 pub struct SqlCatalog {
     name: String,
     warehouse: String,
     storage: Storage,
     database: Database,
+    gaps: Gaps,
 }
 
 impl SqlCatalog {
@@ -65,7 +74,7 @@ impl SqlCatalog {
         };
         let database = Database::new(file, read_only);
         database.read().await?;
-        Ok(Self { name, warehouse, storage, database })
+        Ok(Self { name, warehouse, storage, database, gaps: Gaps::default() })
     }
 
     /// The warehouse's absolute location.
@@ -135,8 +144,16 @@ impl Catalog for SqlCatalog {
     async fn commit(&self, changes: Vec<Change>) -> Result<CommitOutcome> {
         commit::commit(self, changes).await
     }
-}
 
-fn no_such_namespace(namespace: &NamespaceIdent) -> Error {
-    Error::new(ErrorKind::NoSuchNamespace, format!("The namespace {namespace} does not exist."))
+    async fn entries_like(&self, ident: &TableIdent) -> Result<Vec<Entry>> {
+        self.database.read().await?.rows(&self.name).entries_like(ident).await.map(sorted)
+    }
+
+    async fn all_views(&self) -> Result<Vec<Entry>> {
+        self.database.read().await?.rows(&self.name).views().await.map(sorted)
+    }
+
+    async fn views_mentioning(&self, names: &[String]) -> Result<Vec<Entry>> {
+        self.search(names).await
+    }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use iceberg::{NamespaceIdent, TableIdent};
 use sqlx::sqlite::SqliteRow;
-use sqlx::{FromRow, query, query_as};
+use sqlx::{FromRow, SqlSafeStr, query, query_as};
 
-use super::names::{EXISTS, checked_namespace, stored_form};
 use super::sqlite::{Connection, failure};
-use crate::catalog::{DEFAULT_NAMESPACE, Properties};
+use crate::catalog::{DEFAULT_NAMESPACE, Properties, is_like};
 use crate::error::Result;
+use crate::mentions::fold;
+use crate::names::{EXISTS, checked_namespace, stored_form};
 use crate::object::{Entry, ObjectKind};
 
 /// The versions of the JDBC catalog's layout. V0 has no `iceberg_type`, and so no views.
@@ -46,12 +47,12 @@ macro_rules! select_entries {
     ($layout:expr, $filter:literal) => {
         match $layout {
             Layout::V0 => concat!(
-                "SELECT table_name, metadata_location, CAST(NULL AS TEXT) FROM iceberg_tables WHERE ",
+                "SELECT table_namespace, table_name, metadata_location, CAST(NULL AS TEXT) FROM iceberg_tables WHERE ",
                 $filter
             ),
             Layout::V1 => {
                 concat!(
-                    "SELECT table_name, metadata_location, iceberg_type FROM iceberg_tables WHERE ",
+                    "SELECT table_namespace, table_name, metadata_location, iceberg_type FROM iceberg_tables WHERE ",
                     $filter
                 )
             }
@@ -59,13 +60,15 @@ macro_rules! select_entries {
     };
 }
 
-type EntryRow = (String, Option<String>, Option<String>);
+type EntryRow = (String, String, Option<String>, Option<String>);
 
 /// The rows of one catalog. In every statement, `$1` is the catalog's name.
 pub(super) struct Rows<'a> {
     /// `None` reads as a catalog without rows.
     connection: Option<&'a mut Connection>,
-    layout: Layout,
+    pub(super) layout: Layout,
+    /// Whether the index of words exists, once that has been asked.
+    pub(super) has_index: Option<bool>,
     database: &'a str,
     catalog: &'a str,
 }
@@ -77,7 +80,7 @@ impl<'a> Rows<'a> {
         database: &'a str,
         catalog: &'a str,
     ) -> Self {
-        Self { connection, layout, database, catalog }
+        Self { connection, layout, has_index: None, database, catalog }
     }
 
     pub(super) async fn entry(&mut self, ident: &TableIdent) -> Result<Option<Entry>> {
@@ -85,7 +88,7 @@ impl<'a> Rows<'a> {
         let sql =
             select_entries!(self.layout, "catalog_name = $1 AND table_namespace = $2 AND table_name = $3");
         let mut rows = self.run(sql, &[&namespace, &ident.name]).await?;
-        Ok(rows.pop().map(|row| entry_of(&ident.namespace, row)))
+        rows.pop().map(entry_of).transpose()
     }
 
     pub(super) async fn entries(&mut self, namespace: &NamespaceIdent) -> Result<Vec<Entry>> {
@@ -93,7 +96,15 @@ impl<'a> Rows<'a> {
         let sql = select_entries!(self.layout, "catalog_name = $1 AND table_namespace = $2");
         let mut rows: Vec<EntryRow> = self.run(sql, &[&text]).await?;
         rows.sort();
-        Ok(rows.into_iter().map(|row| entry_of(namespace, row)).collect())
+        rows.into_iter().map(entry_of).collect()
+    }
+
+    pub(super) async fn entries_like(&mut self, ident: &TableIdent) -> Result<Vec<Entry>> {
+        let sql = select_entries!(self.layout, "catalog_name = $1 AND lower(table_name) LIKE $2");
+        let rows = self.run(sql, &[&pattern_for_any_case(&ident.name)]).await?;
+        let mut entries = rows.into_iter().map(entry_of).collect::<Result<Vec<_>>>()?;
+        entries.retain(|entry| is_like(&entry.ident, ident));
+        Ok(entries)
     }
 
     /// A namespace exists if a row of either table is in it or below it.
@@ -215,19 +226,24 @@ impl<'a> Rows<'a> {
 
     /// Someone else's V0 file is changed only when a view needs it.
     async fn upgrade_layout(&mut self) -> Result<()> {
-        if let (Layout::V0, Some(connection)) = (self.layout, self.connection.as_deref_mut()) {
-            let add_column = query("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)");
-            add_column.execute(connection).await.map_err(|error| failure(self.database, &error))?;
+        if self.layout == Layout::V0 {
+            self.define("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)").await?;
             self.layout = Layout::V1;
         }
         Ok(())
     }
 
-    async fn execute(&mut self, sql: &'static str, arguments: &[&str]) -> Result<()> {
+    /// Runs a statement that has no parameters.
+    pub(super) async fn define(&mut self, sql: impl SqlSafeStr) -> Result<()> {
+        let Some(connection) = self.connection.as_deref_mut() else { return Ok(()) };
+        query(sql).execute(connection).await.map(drop).map_err(|error| failure(self.database, &error))
+    }
+
+    pub(super) async fn execute(&mut self, sql: impl SqlSafeStr, arguments: &[&str]) -> Result<()> {
         self.run::<()>(sql, arguments).await.map(drop)
     }
 
-    async fn run<T>(&mut self, sql: &'static str, arguments: &[&str]) -> Result<Vec<T>>
+    pub(super) async fn run<T>(&mut self, sql: impl SqlSafeStr, arguments: &[&str]) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
     {
@@ -240,7 +256,18 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn entry_of(namespace: &NamespaceIdent, (name, location, iceberg_type): EntryRow) -> Entry {
+/// A LIKE pattern that every spelling of a name passes, and few other names.
+///
+/// SQLite lower-cases only ASCII. The Kelvin sign is a capital of `k`, and `İ` one of two characters.
+fn pattern_for_any_case(name: &str) -> String {
+    let folded = fold(name);
+    let start = folded.split("i\u{307}").next().unwrap_or_default();
+    let is_unsure = |c: char| matches!(c, 'k' | '%' | '\\' | '\0') || (!c.is_ascii() && c.is_lowercase());
+    let pattern: String = start.chars().take(255).map(|c| if is_unsure(c) { '_' } else { c }).collect();
+    if pattern.chars().count() < folded.chars().count() { pattern + "%" } else { pattern }
+}
+
+pub(super) fn entry_of((namespace, name, location, iceberg_type): EntryRow) -> Result<Entry> {
     let kind = if iceberg_type.as_deref() == Some("VIEW") { ObjectKind::View } else { ObjectKind::Table };
-    Entry::new(TableIdent::new(namespace.clone(), name), kind, location)
+    Ok(Entry::new(TableIdent::new(NamespaceIdent::from_strs(namespace.split('.'))?, name), kind, location))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Sqlite, SqliteConnection, SqlitePool, Transaction};
+use sqlx::{Sqlite, SqliteConnection, SqlitePool};
 
 use super::rows::{Layout, Rows};
 use crate::error::{Error, ErrorKind, Result};
@@ -18,6 +18,13 @@ const MAX_CONNECTIONS: u32 = 8;
 
 const SQLITE_BUSY: i32 = 5;
 const SQLITE_READONLY: i32 = 8;
+
+/// Ends the definition of a table that is stored in the order of its key.
+pub(super) const CLUSTERED: &str = "WITHOUT ROWID";
+
+/// Counts the tables and indexes of the index of words that exist.
+pub(super) const COUNT_INDEX_PARTS: &str = "SELECT count(*) FROM sqlite_master WHERE name IN
+    ('nunatak_view_files_v1', 'nunatak_view_words_v1', 'nunatak_view_words_by_file_v1', 'nunatak_view_pointers_v1')";
 
 pub(super) type Connection = SqliteConnection;
 
@@ -66,15 +73,28 @@ impl Database {
 
     /// A connection for reading. It does not create the file.
     pub(super) async fn read(&self) -> Result<Reader<'_>> {
-        let exists = Path::new(&self.file).try_exists().map_err(|error| {
-            Error::new(ErrorKind::Database, format!("Cannot open the catalog {}: {error}", self.file))
-        })?;
-        if !exists {
+        if !self.exists()? {
             return Ok(Reader { file: &self.file, open: None });
         }
         let mut connection = self.pool.acquire().await.map_err(|error| failure(&self.file, &error))?;
         let layout = self.layout(&mut connection).await?;
         Ok(Reader { file: &self.file, open: layout.map(|layout| (connection, layout)) })
+    }
+
+    /// A transaction for several reads that must agree, unless there is no catalog. It holds up writers.
+    pub(super) async fn snapshot(&self) -> Result<Option<Transaction<'_>>> {
+        if !self.exists()? {
+            return Ok(None);
+        }
+        let mut transaction = self.pool.begin().await.map_err(|error| failure(&self.file, &error))?;
+        let layout = self.layout(&mut transaction).await?;
+        Ok(layout.map(|layout| Transaction { file: &self.file, transaction, layout }))
+    }
+
+    fn exists(&self) -> Result<bool> {
+        Path::new(&self.file).try_exists().map_err(|error| {
+            Error::new(ErrorKind::Database, format!("Cannot open the catalog {}: {error}", self.file))
+        })
     }
 
     /// Refuses early, so that no file is written for a commit that cannot happen.
@@ -86,7 +106,7 @@ impl Database {
     }
 
     /// Takes the write lock, and makes the file and its tables if they are missing.
-    pub(super) async fn write(&self) -> Result<Writer<'_>> {
+    pub(super) async fn write(&self) -> Result<Transaction<'_>> {
         if let Some(folder) = Path::new(&self.file).parent() {
             create_folders(folder).map_err(|error| write_error("create", &self.file, &error))?;
         }
@@ -97,7 +117,7 @@ impl Database {
             Some(layout) => layout,
             None => Layout::create(&mut transaction).await.map_err(|error| failure(&self.file, &error))?,
         };
-        Ok(Writer { file: &self.file, transaction, layout })
+        Ok(Transaction { file: &self.file, transaction, layout })
     }
 
     async fn layout(&self, connection: &mut Connection) -> Result<Option<Layout>> {
@@ -132,10 +152,10 @@ impl Reader<'_> {
     }
 }
 
-/// A transaction that holds the write lock. Dropping it rolls it back.
-pub(super) struct Writer<'a> {
+/// Dropping it rolls it back.
+pub(super) struct Transaction<'a> {
     file: &'a str,
-    transaction: Transaction<'static, Sqlite>,
+    transaction: sqlx::Transaction<'static, Sqlite>,
     layout: Layout,
 }
 
@@ -144,9 +164,14 @@ pub(super) enum CommitFailure {
     Unknown(Error),
 }
 
-impl Writer<'_> {
+impl Transaction<'_> {
     pub(super) fn rows<'a>(&'a mut self, catalog: &'a str) -> Rows<'a> {
         Rows::new(Some(&mut self.transaction), self.layout, self.file, catalog)
+    }
+
+    /// Ends a transaction that only read.
+    pub(super) async fn end(self) -> Result<()> {
+        self.transaction.rollback().await.map_err(|error| failure(self.file, &error))
     }
 
     pub(super) async fn commit(self) -> Result<(), CommitFailure> {

@@ -1,4 +1,4 @@
-//! What the layout can store: its column widths, and namespaces as dotted text.
+//! What the layout of the JDBC catalog can store: its column widths, and namespaces as dotted text.
 
 use iceberg::{NamespaceIdent, TableIdent};
 
@@ -9,15 +9,15 @@ const MAX_NAME_CHARS: usize = 255;
 const MAX_VALUE_CHARS: usize = 1000;
 
 /// The property whose row says that a namespace exists. It is hidden from users.
-pub(super) const EXISTS: &str = "exists";
+pub(crate) const EXISTS: &str = "exists";
 
 /// The text that a namespace is stored as, or `None` if it would be mistaken for another.
-pub(super) fn stored_form(namespace: &NamespaceIdent) -> Option<String> {
+pub(crate) fn stored_form(namespace: &NamespaceIdent) -> Option<String> {
     (!namespace.is_empty() && namespace.iter().all(|level| !level.contains('.'))).then(|| namespace.join("."))
 }
 
 /// The text to store for a namespace.
-pub(super) fn checked_namespace(namespace: &NamespaceIdent) -> Result<String> {
+pub(crate) fn checked_namespace(namespace: &NamespaceIdent) -> Result<String> {
     if let Some(level) = namespace.iter().find(|level| level.contains('.')) {
         let message =
             format!("The namespace name `{level}` contains a dot, which the catalog keeps for nesting.");
@@ -29,21 +29,21 @@ pub(super) fn checked_namespace(namespace: &NamespaceIdent) -> Result<String> {
     Ok(text)
 }
 
-pub(super) fn check_ident(ident: &TableIdent) -> Result<()> {
+pub(crate) fn check_ident(ident: &TableIdent) -> Result<()> {
     checked_namespace(&ident.namespace)?;
     check_name("The name of a table or a view", &ident.name)
 }
 
-pub(super) fn check_catalog_name(name: &str) -> Result<()> {
+pub(crate) fn check_catalog_name(name: &str) -> Result<()> {
     check_name("The catalog's name", name)
 }
 
-pub(super) fn check_metadata_location(location: &str) -> Result<()> {
+pub(crate) fn check_metadata_location(location: &str) -> Result<()> {
     check_text(ErrorKind::InvalidInput, "The location of a metadata file", location, MAX_VALUE_CHARS)
         .map_err(|error| error.with_hint("Use a warehouse with a shorter path."))
 }
 
-pub(super) fn check_properties(properties: &Properties) -> Result<()> {
+pub(crate) fn check_properties(properties: &Properties) -> Result<()> {
     for (key, value) in properties {
         if key == EXISTS {
             return Err(Error::invalid(format!("The namespace property `{EXISTS}` is reserved.")));

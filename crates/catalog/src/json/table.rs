@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use iceberg::spec::{FormatVersion, TableMetadata, Transform};
+use iceberg::spec::{FormatVersion, Schema, TableMetadata, Transform};
 use serde_json::{Value, json};
 
 use super::{
@@ -79,6 +79,7 @@ fn render(metadata: &TableMetadata) -> Result<Value> {
         document["schema"] = schema::render(metadata.current_schema())?;
         document["refs"] = format_1_refs(metadata)?;
     }
+    free_column_names(&mut document, metadata.current_schema());
     if document.get("properties").is_none() {
         document["properties"] = json!({});
     }
@@ -94,6 +95,19 @@ fn render(metadata: &TableMetadata) -> Result<Value> {
     sort_by_numbers(&mut document, "statistics", &["snapshot-id"]);
     sort_by_numbers(&mut document, "partition-statistics", &["snapshot-id"]);
     Ok(document)
+}
+
+/// Java's library cannot load a table in which an earlier spec has a field with the name of a column other than
+/// its source, as happens when the table is replaced. Manifests go by field ids, so the field can be renamed.
+fn free_column_names(document: &mut Value, schema: &Schema) {
+    for field in items_mut(document, "partition-specs").flat_map(|spec| items_mut(spec, "fields")) {
+        let is_taken = |name: &str| schema.field_by_name(name).is_some_and(|it| field["source-id"] != it.id);
+        let Some(mut name) = field["name"].as_str().map(str::to_owned) else { continue };
+        while is_taken(&name) {
+            name = format!("{name}_{}", field["field-id"]);
+        }
+        field["name"] = name.into();
+    }
 }
 
 /// Serializes all but the schemas, whose defaults must not reach the crate's serializer.

@@ -1,8 +1,10 @@
 //! Rewrites small data files, and those with many deleted rows, into files of the target size.
 
 use std::collections::{BTreeMap, HashSet};
+use std::future::ready;
 use std::num::NonZero;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::catalog::Session;
 use datafusion::execution::SendableRecordBatchStream;
@@ -78,7 +80,11 @@ async fn rewrite(
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let runs: Vec<_> =
         jobs.iter().map(|job| run(storage, session, base, &reader, locations(job), rules)).collect();
-    let written = futures::stream::iter(runs).buffered(cores).boxed().try_collect().await?;
+    // After a failure no job starts, and those under way end, so that none outlives the clean-up.
+    let has_failed = &AtomicBool::new(false);
+    let runs = futures::stream::iter(runs).take_while(|_| ready(!has_failed.load(Ordering::Relaxed)));
+    let results = runs.buffered(cores).inspect_err(|_| has_failed.store(true, Ordering::Relaxed));
+    let written = results.boxed().collect::<Vec<_>>().await.into_iter().collect::<Result<_>>()?;
 
     let keeps_number = rules.keeps_sequence_number && base.metadata().format_version() > FormatVersion::V1;
     let pending = &Pending {

@@ -25,8 +25,6 @@ pub(crate) const FILE_PATH_ID: i32 = 2_147_483_546;
 const POSITION_ID: i32 = 2_147_483_545;
 const ROW_POSITION_ID: i32 = 2_147_483_645;
 const PUFFIN_MAGIC: &[u8] = b"PFA1";
-/// Keeps a Puffin footer, which lists each vector, quick to read.
-const VECTORS_PER_FILE: usize = 1000;
 const POSITIONS_PER_BATCH: usize = 8192;
 
 /// A data file, and every position that is deleted from it.
@@ -45,84 +43,67 @@ pub(crate) async fn write_deletes(
         ])
         .build()?;
     let options = WriteOptions::new(table.location(), &schema, table.properties())?;
-    let location = |extension| format!("{}/{}-deletes.{extension}", options.data_folder, Uuid::now_v7());
-    let store = async |location: &str, content: Vec<u8>| {
-        files.add(location);
-        files.storage().write(location, content.into()).await
-    };
-    let mut entries = Vec::new();
-    if table.format_version() == FormatVersion::V3 {
-        for deletes in deletes.chunks(VECTORS_PER_FILE) {
-            let location = location("puffin");
-            store(&location, vectors(&location, deletes, &mut entries)?).await?;
-        }
-    } else {
-        let schema = FileSchema::new(&schema, false)?;
-        for deletes in deletes {
-            let location = location("parquet");
-            store(&location, positions(&location, deletes, &schema, &options, &mut entries)?).await?;
-        }
+    let (schema, has_vectors) =
+        (FileSchema::new(&schema, false)?, table.format_version() == FormatVersion::V3);
+    let mut written = Vec::new();
+    for deletes in deletes {
+        let ((content, mut entry), extension) = if has_vectors {
+            (vector(deletes)?, "puffin")
+        } else {
+            (positions(deletes, &schema, &options)?, "parquet")
+        };
+        let location = format!("{}/{}-deletes.{extension}", options.data_folder, Uuid::now_v7());
+        let (data, positions) = deletes;
+        entry
+            .content(DataContentType::PositionDeletes)
+            .file_path(location.clone())
+            .partition(data.partition().clone())
+            .record_count(positions.len())
+            .file_size_in_bytes(content.len() as u64)
+            .referenced_data_file(Some(data.file_path().to_owned()));
+        written.push(entry.build().map_err(|error| cannot_encode(&error))?);
+        files.add(&location);
+        files.storage().write(&location, content.into()).await?;
     }
-    let build = |entry: DataFileBuilder| entry.build().map_err(|error| cannot_encode(&error));
-    entries.into_iter().map(build).collect()
+    Ok(written)
 }
 
-fn entry(location: &str, (data, positions): &Deletes<'_>, size: usize) -> DataFileBuilder {
-    let mut entry = DataFileBuilder::default();
-    entry
-        .content(DataContentType::PositionDeletes)
-        .file_path(location.to_owned())
-        .partition(data.partition().clone())
-        .record_count(positions.len())
-        .file_size_in_bytes(size as u64)
-        .referenced_data_file(Some(data.file_path().to_owned()));
-    entry
-}
-
-/// The content of a Puffin file.
-fn vectors(location: &str, deletes: &[Deletes<'_>], entries: &mut Vec<DataFileBuilder>) -> Result<Vec<u8>> {
-    let (mut content, mut blobs, mut ranges) = (PUFFIN_MAGIC.to_vec(), Vec::new(), Vec::new());
-    for (data, positions) in deletes {
-        let mut positions = positions.clone();
-        positions.optimize();
-        let blob = encode_vector(&positions);
-        ranges.push((content.len() as i64, blob.len() as i64));
-        blobs.push(json!({
+/// A Puffin file, and the start of its entry. It has one vector, since DuckDB 1.5 can mix up several in a file.
+fn vector((data, positions): &Deletes<'_>) -> Result<(Vec<u8>, DataFileBuilder)> {
+    let mut positions = positions.clone();
+    positions.optimize();
+    let blob = encode_vector(&positions);
+    let footer = json!({
+        "blobs": [{
             "type": "deletion-vector-v1",
             "fields": [ROW_POSITION_ID],
             "snapshot-id": -1,
             "sequence-number": -1,
-            "offset": content.len(),
+            "offset": PUFFIN_MAGIC.len(),
             "length": blob.len(),
             "properties": {"referenced-data-file": data.file_path(), "cardinality": positions.len().to_string()},
-        }));
-        content.extend(blob);
-    }
-    let creator = concat!("nunatak ", env!("CARGO_PKG_VERSION"));
-    let footer = json!({"blobs": blobs, "properties": {"created-by": creator}}).to_string();
-    let length = i32::try_from(footer.len()).map_err(|error| cannot_encode(&error))?;
-    let flags = [0; 4];
-    content.extend([PUFFIN_MAGIC, footer.as_bytes(), &length.to_le_bytes(), &flags, PUFFIN_MAGIC].concat());
-    for (deletes, (offset, length)) in deletes.iter().zip(ranges) {
-        let mut entry = entry(location, deletes, content.len());
-        entry
-            .file_format(DataFileFormat::Puffin)
-            .content_offset(Some(offset))
-            .content_size_in_bytes(Some(length));
-        entries.push(entry);
-    }
-    Ok(content)
+        }],
+        "properties": {"created-by": concat!("nunatak ", env!("CARGO_PKG_VERSION"))},
+    });
+    let (footer, flags) = (footer.to_string(), [0; 4]);
+    let length = i32::try_from(footer.len()).map_err(|error| cannot_encode(&error))?.to_le_bytes();
+    let mut entry = DataFileBuilder::default();
+    entry
+        .file_format(DataFileFormat::Puffin)
+        .content_offset(Some(PUFFIN_MAGIC.len() as i64))
+        .content_size_in_bytes(Some(blob.len() as i64));
+    Ok((
+        [PUFFIN_MAGIC, &blob, PUFFIN_MAGIC, footer.as_bytes(), &length, &flags, PUFFIN_MAGIC].concat(),
+        entry,
+    ))
 }
 
-/// The content of a position delete file.
+/// A position delete file, and the start of its entry.
 fn positions(
-    location: &str,
-    deletes: &Deletes<'_>,
+    (data, positions): &Deletes<'_>,
     schema: &FileSchema,
     options: &WriteOptions,
-    entries: &mut Vec<DataFileBuilder>,
-) -> Result<Vec<u8>> {
-    let (data, positions) = deletes;
+) -> Result<(Vec<u8>, DataFileBuilder)> {
     let rows_per_batch = POSITIONS_PER_BATCH.min(options.row_group_rows);
     let parquet = options.parquet.clone().into_builder().set_statistics_truncate_length(None).build();
     let options = ArrowWriterOptions::new()
@@ -143,13 +124,12 @@ fn positions(
         let position = Datum::long(position.unwrap_or_default() as i64);
         HashMap::from([(FILE_PATH_ID, Datum::string(data.file_path())), (POSITION_ID, position)])
     };
-    let mut entry = entry(location, deletes, content.len());
+    let mut entry = DataFileBuilder::default();
     entry
         .file_format(DataFileFormat::Parquet)
         .lower_bounds(bounds(positions.min()))
         .upper_bounds(bounds(positions.max()));
-    entries.push(entry);
-    Ok(content)
+    Ok((content, entry))
 }
 
 fn cannot_encode(error: &dyn std::error::Error) -> Error {

@@ -19,6 +19,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::StreamExt;
 use iceberg::spec::{DataFile, FormatVersion, PartitionSpecRef, SchemaRef, Struct, TableMetadata};
 use nunatak_catalog::{Storage, UncommittedFiles};
+use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 
 use self::conform::{Conformed, conform};
@@ -74,6 +75,8 @@ struct Target {
     partitioner: Option<Partitioner>,
     file_schema: FileSchema,
     options: WriteOptions,
+    /// Shared by the files being completed. That cannot be called back, so a clean-up waits for it.
+    completing: RwLock<()>,
     uncommitted: UncommittedFiles,
 }
 
@@ -131,7 +134,9 @@ async fn write(
     let mut cleanup = DiscardOnDrop(Some(&target.uncommitted));
     let count = streams.len().max(1);
     let mut all = StreamOutput::default();
-    for output in in_parallel(streams, |stream| write_stream(Arc::clone(&target), stream, count)).await? {
+    for output in
+        in_parallel(&target, streams, |stream| write_stream(Arc::clone(&target), stream, count)).await?
+    {
         all.data_files.extend(output.data_files);
         all.held.extend(output.held);
         all.leftovers.extend(output.leftovers);
@@ -143,7 +148,7 @@ async fn write(
     }
     all.data_files.extend(writer.finish().await?);
     let shares = all.leftovers.into_shares(std::thread::available_parallelism().map_or(1, NonZero::get));
-    let written = in_parallel(shares, |share| write_partitions(Arc::clone(&target), share)).await?;
+    let written = in_parallel(&target, shares, |share| write_partitions(Arc::clone(&target), share)).await?;
     all.data_files.extend(written.into_iter().flatten());
     cleanup.0 = None;
     Ok(WrittenFiles {
@@ -175,6 +180,7 @@ impl Target {
             spec: Arc::clone(spec),
             file_schema: FileSchema::new(&schema, partitioner.is_some())?,
             options: WriteOptions::new(table.location(), &schema, table.properties())?,
+            completing: RwLock::default(),
             partitioner,
             schema,
             uncommitted,
@@ -257,6 +263,7 @@ async fn write_partitions(target: Arc<Target>, partitions: Vec<Waiting>) -> Resu
 
 /// Runs a task for each input. After the first failure the others are stopped, so that none writes any more.
 async fn in_parallel<I, T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+    target: &Target,
     inputs: Vec<I>,
     task: impl Fn(I) -> F,
 ) -> Result<Vec<T>> {
@@ -270,6 +277,7 @@ async fn in_parallel<I, T: Send + 'static, F: Future<Output = Result<T>> + Send 
         match joined.map_err(|error| Error::new(ErrorKind::Internal, format!("A writer failed: {error}"))) {
             Ok(Ok(output)) => outputs.push(output),
             Ok(Err(error)) | Err(error) => {
+                let _none_completing = target.completing.write().await;
                 tasks.shutdown().await;
                 return Err(error);
             }

@@ -116,7 +116,9 @@ impl OpenFile {
     async fn finish(mut self, target: &Target, partition: Struct) -> Result<DataFile> {
         let footer = self.encoder.finish().map_err(|error| encoding_failed(&self.location, &error))?;
         self.pass_on().await?;
+        let completing = target.completing.read().await;
         let size = self.output.finish().await?;
+        drop(completing);
         let mut file = DataFileBuilder::default();
         file.content(DataContentType::Data)
             .file_path(self.location.clone())

@@ -1,5 +1,6 @@
 //! A store that fails, and a catalog that loses its answer.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -21,10 +22,7 @@ use super::lake::*;
 #[tokio::test]
 async fn a_failure_at_any_write_of_an_insert_leaves_nothing() {
     for lands in [false, true] {
-        let countdown = Arc::new(AtomicI64::new(-1));
-        let shared = Arc::clone(&countdown);
-        let wrap = move |inner| Arc::new(FailingStore { inner, countdown: Arc::clone(&shared), lands }) as _;
-        let lake = Lake::on(Storage::local().wrapped(wrap)).await;
+        let (lake, countdown) = failing_lake(if lands { Fault::LandedWrite } else { Fault::FullDisk }).await;
         let table = lake.insert(&lake.create(id_schema(), &[]).await, ids([1])).await.unwrap();
         let before = lake.paths();
         for (step, file) in (0..).zip([".parquet", "-m0.avro", "/snap-", ".metadata.json"]) {
@@ -33,6 +31,7 @@ async fn a_failure_at_any_write_of_an_insert_leaves_nothing() {
             assert!(error.kind() == ErrorKind::Storage && error.message().contains(file), "{error}");
             assert_eq!((lake.paths(), lake.load().await.entry()), (before.clone(), table.entry()));
         }
+        countdown.store(-1, Ordering::SeqCst);
         assert_eq!(row_count(&lake.insert(&table, ids([2])).await.unwrap()), 2);
     }
 }
@@ -50,12 +49,45 @@ async fn an_unknown_outcome_deletes_nothing_and_is_not_replayed() {
     }
 }
 
-/// Fails the write at which the countdown reaches zero, after making it if it `lands`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    /// A write fails, and so does each one after it.
+    FullDisk,
+    /// One write is made, and reported as failed.
+    LandedWrite,
+    /// One read fails.
+    Read,
+    /// One deletion fails.
+    Deletion,
+}
+
+/// A lake that has the fault after as many requests of its kind as the countdown says. A negative one is off.
+pub async fn failing_lake(fault: Fault) -> (Lake, Arc<AtomicI64>) {
+    let countdown = Arc::new(AtomicI64::new(-1));
+    let shared = Arc::clone(&countdown);
+    let wrap = move |inner| Arc::new(FailingStore { inner, countdown: Arc::clone(&shared), fault }) as _;
+    (Lake::on(Storage::local().wrapped(wrap)).await, countdown)
+}
+
 #[derive(Debug)]
 struct FailingStore {
     inner: Arc<dyn ObjectStore>,
     countdown: Arc<AtomicI64>,
-    lands: bool,
+    fault: Fault,
+}
+
+impl FailingStore {
+    fn check(&self, fault: Fault) -> object_store::Result<()> {
+        let step = |left: i64| Some(if left == 0 && self.fault == Fault::FullDisk { 0 } else { left - 1 });
+        if fault != self.fault
+            || self.countdown.fetch_update(Ordering::SeqCst, Ordering::SeqCst, step) != Ok(0)
+        {
+            return Ok(());
+        }
+        let kind =
+            if self.fault == Fault::FullDisk { io::ErrorKind::StorageFull } else { io::ErrorKind::TimedOut };
+        Err(object_store::Error::Generic { store: "failing", source: io::Error::from(kind).into() })
+    }
 }
 
 impl std::fmt::Display for FailingStore {
@@ -72,15 +104,9 @@ impl ObjectStore for FailingStore {
         payload: PutPayload,
         options: PutOptions,
     ) -> object_store::Result<PutResult> {
-        let put = self.inner.put_opts(path, payload, options);
-        if self.countdown.fetch_sub(1, Ordering::SeqCst) != 0 {
-            return put.await;
-        }
-        if self.lands {
-            put.await?;
-        }
-        let full = std::io::Error::from(std::io::ErrorKind::StorageFull);
-        Err(object_store::Error::Generic { store: "failing", source: full.into() })
+        self.check(Fault::FullDisk)?;
+        let result = self.inner.put_opts(path, payload, options).await?;
+        self.check(Fault::LandedWrite).map(|()| result)
     }
 
     async fn put_multipart_opts(
@@ -92,6 +118,7 @@ impl ObjectStore for FailingStore {
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> object_store::Result<GetResult> {
+        self.check(Fault::Read)?;
         self.inner.get_opts(path, options).await
     }
 
@@ -99,7 +126,10 @@ impl ObjectStore for FailingStore {
         &self,
         paths: BoxStream<'static, object_store::Result<Path>>,
     ) -> BoxStream<'static, object_store::Result<Path>> {
-        self.inner.delete_stream(paths)
+        match self.check(Fault::Deletion) {
+            Ok(()) => self.inner.delete_stream(paths),
+            Err(error) => Box::pin(futures::stream::iter([Err(error)])),
+        }
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, object_store::Result<ObjectMeta>> {
@@ -117,9 +147,9 @@ impl ObjectStore for FailingStore {
 
 /// Reports every commit as unknown, after making it if it `lands`.
 #[derive(Debug)]
-struct Unanswering<'a> {
-    inner: &'a dyn Catalog,
-    lands: bool,
+pub struct Unanswering<'a> {
+    pub inner: &'a dyn Catalog,
+    pub lands: bool,
 }
 
 #[async_trait]

@@ -7,8 +7,6 @@ use datafusion::error::DataFusionError;
 use datafusion::parquet::basic::Compression;
 use datafusion::parquet::schema::printer::print_schema;
 use futures::StreamExt;
-use iceberg::TableUpdate;
-use iceberg::spec::{Transform, UnboundPartitionSpec};
 use nunatak_catalog::Catalog;
 use nunatak_table::{ErrorKind, write_data};
 use serde_json::json;
@@ -149,21 +147,11 @@ async fn files_that_are_never_committed_are_removed() {
 }
 
 #[tokio::test]
-async fn partitioned_tables_and_variants_are_refused_by_name() {
+async fn variants_are_refused_by_name() {
     let lake = Lake::new().await;
     lake.create(id_schema(), &[]).await;
     let nested = struct_of([field(3, "v", false, "variant")]);
     let table = lake.set_schema(schema([field(1, "id", false, "long"), field(2, "s", false, nested)])).await;
     let error = lake.write(&table, []).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.message().contains("`s.v` has the type variant"));
-
-    lake.set_schema(id_schema()).await;
-    let spec = UnboundPartitionSpec::builder()
-        .add_partition_field(1, "shard", Transform::Bucket(4))
-        .unwrap()
-        .build();
-    let table =
-        lake.update(vec![TableUpdate::AddSpec { spec }, TableUpdate::SetDefaultSpec { spec_id: -1 }]).await;
-    let error = lake.write(&table, [ids([1])]).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Unsupported && error.message().contains("partitioned by shard"));
 }

@@ -1,0 +1,1 @@
+"""The interoperability suite. Start it with `tests/interop/run`."""

@@ -24,6 +24,8 @@ pub(crate) struct Activity {
     cancelled: watch::Sender<bool>,
     scans: Mutex<Vec<Arc<dyn ExecutionPlan>>>,
     rows_written: AtomicU64,
+    /// What the guard has to say about the statement's commits.
+    notices: Mutex<Vec<String>>,
 }
 
 impl Activity {
@@ -54,6 +56,14 @@ impl Activity {
             }
         }
         *self.scans.lock().unwrap_or_else(PoisonError::into_inner) = scans;
+    }
+
+    pub fn notify(&self, notices: Vec<String>) {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner).extend(notices);
+    }
+
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn wrote(&self, rows: usize) {

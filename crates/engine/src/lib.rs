@@ -1,7 +1,9 @@
 //! Runs Spark SQL statements on Iceberg tables and views. Use it through the `nunatak` crate.
 
 mod activity;
+mod analysis;
 mod errors;
+mod impact;
 mod inspect;
 mod lookup;
 mod memory;
@@ -16,10 +18,12 @@ mod runtime;
 mod session;
 mod settings;
 mod tables;
+mod transaction;
 mod types;
 mod views;
 
 pub use activity::Progress;
+pub use impact::{Effect, Finding};
 pub use options::Options;
 pub use rows::Rows;
 pub use session::Session;

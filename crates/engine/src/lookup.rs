@@ -181,7 +181,7 @@ impl Run {
 pub(crate) fn wrong_kind(class: ErrorClass, name: &str, is: ObjectKind, command: &str) -> Error {
     let (is, wanted) = if is == ObjectKind::View { ("view", "table") } else { ("table", "view") };
     let other_command = command.replace(&wanted.to_uppercase(), &is.to_uppercase());
-    let has_twin = other_command != command && !command.starts_with("CREATE");
+    let has_twin = other_command != command && (command.starts_with("DROP") || command.starts_with("ALTER"));
     Error::new(class, format!("{name} is a {is}, and {command} needs a {wanted}.")).with_hint(if has_twin {
         format!("Use {other_command}.")
     } else {

@@ -1,18 +1,97 @@
 //! How much memory queries may take before they spill to disk.
 
+use std::fmt;
 use std::sync::Arc;
 
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use nunatak_dialect::Result;
+use datafusion::error::DataFusionError;
+use datafusion::execution::memory_pool::{
+    FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::SessionConfig;
+use nunatak_dialect::{Executor, Result};
 
 /// For a system that doesn't tell how much it has.
 const ASSUMED_BYTES: usize = 8 << 30;
+/// A core is used only if it gets this much, since each has buffers of its own.
+const BYTES_PER_CORE: usize = 64 << 20;
 
-pub(crate) fn runtime_env(limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
+pub(crate) fn executor(limit: Option<usize>) -> Result<Executor> {
     // Scans and writers hold buffers that the pool doesn't count, and other programs need room too.
     let limit = limit.unwrap_or_else(|| machine_bytes().unwrap_or(ASSUMED_BYTES) / 2);
-    Ok(RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit))).build_arc()?)
+    let mut config = SessionConfig::new();
+    let cores = config.target_partitions().min((limit / BYTES_PER_CORE).max(2));
+    let floor = (limit / cores / 4).clamp(4 << 20, 32 << 20);
+    config =
+        config.with_target_partitions(cores).with_sort_spill_reservation_bytes((floor / 2).min(10 << 20));
+    if limit < 4 * BYTES_PER_CORE {
+        config = config.with_batch_size(2048);
+    }
+    let pool = Arc::new(Pool { shared: FairSpillPool::new(limit), limit, floor });
+    Ok(Executor::new(config, RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?))
+}
+
+/// Shares the limit fairly, but grants each operator a little in any case: it takes memory to spill.
+#[derive(Debug)]
+struct Pool {
+    shared: FairSpillPool,
+    limit: usize,
+    floor: usize,
+}
+
+impl MemoryPool for Pool {
+    fn name(&self) -> &str {
+        "nunatak"
+    }
+
+    fn register(&self, consumer: &MemoryConsumer) {
+        self.shared.register(consumer);
+    }
+
+    fn unregister(&self, consumer: &MemoryConsumer) {
+        self.shared.unregister(consumer);
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        self.shared.grow(reservation, additional);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
+        self.shared.shrink(reservation, shrink);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
+        let held = reservation.size();
+        let cannot_free_any = held == 0 && additional <= self.limit;
+        // A merge holds its batches in many reservations, so those are granted only up to a ceiling on all.
+        if (held + additional <= self.floor || cannot_free_any)
+            && self.reserved() <= self.limit.saturating_add(8 * self.floor)
+        {
+            self.grow(reservation, additional);
+            return Ok(());
+        }
+        self.shared.try_grow(reservation, additional).map_err(|_| {
+            let operator = reservation.consumer().name();
+            DataFusionError::ResourcesExhausted(format!(
+                "The query needs more than the memory limit of {} MiB, in {operator}.",
+                self.limit >> 20
+            ))
+        })
+    }
+
+    fn reserved(&self) -> usize {
+        self.shared.reserved()
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit)
+    }
+}
+
+impl fmt::Display for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.shared, f)
+    }
 }
 
 /// The machine's memory, or the container's share of it.

@@ -5,6 +5,7 @@ use nunatak_dialect::ast::{Path, PropertyChange};
 use nunatak_dialect::{Error, ErrorClass, Result};
 
 use crate::errors::Classify;
+use crate::impact::check_guard_properties;
 use crate::inspect::is_information_schema;
 use crate::lookup::namespace_ident;
 use crate::run::Run;
@@ -32,6 +33,7 @@ impl Run {
         if_not_exists: bool,
         properties: &[(String, String)],
     ) -> Result<()> {
+        check_guard_properties(&properties.iter().cloned().collect())?;
         let levels = self.levels(&name.parts);
         if is_information_schema(levels) || self.find_namespace(levels).await?.is_some() {
             let error = Error::new(
@@ -61,6 +63,7 @@ impl Run {
         let namespace =
             self.namespace(self.levels(&name.parts)).await.map_err(|error| error.at(name.place))?;
         let (set, remove) = split_change(change);
+        check_guard_properties(&set)?;
         self.commit(vec![Change::UpdateNamespace { namespace, set, remove }]).await
     }
 

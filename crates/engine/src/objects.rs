@@ -9,7 +9,7 @@ use crate::run::Run;
 
 impl Run {
     /// As in Spark, a new name with no namespace stays in the old one's.
-    pub async fn rename(&self, from: Entry, name: &Path) -> Result<()> {
+    pub async fn rename(&self, from: Entry, name: &Path) -> Result<TableIdent> {
         let to = match &name.parts[..] {
             [only] => TableIdent::new(from.ident.namespace.clone(), only.clone()),
             _ => self.new_ident(name).await?,
@@ -20,7 +20,9 @@ impl Run {
         {
             return Err(already_exists(&taken).at(name.place));
         }
-        self.commit(vec![Change::Rename { from: from.ident, to, kind: from.kind }]).await
+        self.commit(vec![Change::Rename { from: from.ident, to: to.clone(), kind: from.kind }])
+            .await
+            .map(|()| to)
     }
 
     /// Removes the name and keeps the files.

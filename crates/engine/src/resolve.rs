@@ -1,6 +1,5 @@
 //! Tells the binder what the names in a `FROM` clause mean, and expands views on the way.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::FieldRef;
@@ -9,56 +8,22 @@ use nunatak_catalog::{Object, Table, TableIdent, View};
 use nunatak_dialect::ast::Path;
 use nunatak_dialect::names::{quoted, same_name};
 use nunatak_dialect::{
-    AsOf, Context, Error, ErrorClass, Field, Relation, Resolver, Result, SqlType, bind_query, parse_query,
+    AsOf, Error, ErrorClass, Field, Relation, Resolver, Result, SqlType, bind_query, parse_query,
 };
 use nunatak_table::{ParquetFiles, metadata_table};
 
+use crate::analysis::{Analysis, check_adoption};
 use crate::errors::Classify;
 use crate::inspect::is_information_schema;
 use crate::lookup::sql_name;
 use crate::run::Run;
 use crate::runtime::wait;
 use crate::tables::{Version, selector};
-use crate::types::require_distinct_names;
-use crate::views::{Definition, TemporaryView, rebind};
+use crate::views::{Definition, Rebound, TemporaryView, rebind};
 
 /// How many views may be stacked on each other, as in Spark.
 const MAX_VIEW_DEPTH: usize = 100;
 const FILE_FORMATS: [&str; 5] = ["parquet", "csv", "json", "orc", "avro"];
-
-/// What binding a statement found out.
-#[derive(Default)]
-pub(crate) struct Analysis {
-    /// Each object is loaded once, so that a statement sees one version of it.
-    loaded: HashMap<TableIdent, Object>,
-    /// Each view is bound once, however many paths lead to it.
-    expanded: HashMap<String, Relation>,
-    /// The views whose stored schema is out of date, and what they should store.
-    pub adoptions: Vec<(View, Definition)>,
-    /// The temporary views that the statement itself names.
-    pub temporary_views: Vec<String>,
-    /// The table that the statement writes to, and whether it reads it too.
-    target: Option<TableIdent>,
-    pub reads_target: bool,
-    /// The views being expanded, outermost first.
-    stack: Vec<String>,
-    /// Whether the error that is on its way up names a view already.
-    blamed: bool,
-}
-
-impl Analysis {
-    /// As in Spark, columns that a view can't store are reported after all else.
-    pub fn check_adoptions(&self) -> Result<()> {
-        self.adoptions.iter().try_for_each(|(view, adopted)| {
-            require_distinct_names(&adopted.columns, adopted.case_sensitive, false).map_err(|error| {
-                let name = sql_name(view.ident());
-                error
-                    .within(format!("The view {name} is broken"))
-                    .with_hint(format!("Give one an alias with ALTER VIEW {name} AS …."))
-            })
-        })
-    }
-}
 
 /// The names in reach of one query: a statement's, or a view's.
 pub(crate) struct Names<'a> {
@@ -95,9 +60,12 @@ impl<'a> Names<'a> {
     }
 
     fn table(&mut self, table: &Table, as_of: Option<&AsOf>) -> Result<Relation> {
-        self.analysis.reads_target |= as_of.is_none_or(|as_of| matches!(as_of, AsOf::Version(_)))
+        self.analysis.reads_target |= as_of
+            .is_none_or(|as_of| matches!(as_of, AsOf::Version(_) | AsOf::Branch(_)))
             && self.analysis.target.as_ref() == Some(table.ident());
-        self.run.scan(table, &Version::of(table, as_of)?)
+        let (rows, label, scanned) = self.run.scan(table, &Version::of(table, as_of)?)?;
+        self.analysis.scanned.insert(label, scanned);
+        Ok(rows)
     }
 
     /// `table.snapshots`, `table.branch_audit` and their like.
@@ -120,6 +88,13 @@ impl<'a> Names<'a> {
     }
 
     fn load(&mut self, ident: &TableIdent) -> Result<Option<Object>> {
+        let object = self.find(ident)?;
+        let name = sql_name(object.as_ref().map_or(ident, Object::ident));
+        self.analysis.reads.extend(self.analysis.stack.last().map(|view| (view.clone(), name)));
+        Ok(object)
+    }
+
+    fn find(&mut self, ident: &TableIdent) -> Result<Option<Object>> {
         let known =
             self.analysis.loaded.get(ident).filter(|object| !self.case_sensitive || object.ident() == ident);
         if let Some(object) = known {
@@ -144,10 +119,12 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn stored_view(&mut self, view: &View) -> Result<Relation> {
+    pub fn stored_view(&mut self, view: &View) -> Result<Relation> {
         let name = sql_name(view.ident());
-        let definition =
-            Definition::of(view, self.run).map_err(|error| error.within(format!("View {name}")))?;
+        let definition = Definition::of(view, self.run).map_err(|error| {
+            self.analysis.blame.is_elsewhere = true;
+            self.blame(&name, error.within(format!("View {name}")))
+        })?;
         let (relation, adopted) = self.expand(&name, &definition, &[])?;
         self.analysis.adoptions.extend(adopted.map(|adopted| (view.clone(), adopted)));
         Ok(relation)
@@ -163,35 +140,43 @@ impl<'a> Names<'a> {
         if let Some(relation) = self.analysis.expanded.get(name) {
             return Ok((relation.instance()?, None));
         }
-        let context = view.context(&self.run.context).within(format!("View {name}"), None);
         self.analysis.stack.push(name.to_owned());
         let mode = self.run.state.settings.forced_mode().unwrap_or(view.mode);
-        let rebound = self
-            .bind_view(name, view, &context, temporary_views)
-            .and_then(|output| rebind(name, view, mode, output, &context));
+        let output = self.bind_view(name, view, temporary_views);
+        let rebound =
+            output.and_then(|output| rebind(name, view, mode, output, &view.context(&self.run.context)));
         self.analysis.stack.pop();
-        let (relation, adopted) = rebound.map_err(|error| self.blame(error))?;
+        let Rebound { relation, adopted, shifted } = rebound.map_err(|error| self.blame(name, error))?;
+        if let Some(adopted) = adopted.as_ref().filter(|_| self.analysis.judges_each_view) {
+            check_adoption(name, adopted).map_err(|error| self.blame(name, error))?;
+        }
+        self.analysis.shifted.extend(shifted.then(|| name.to_owned()));
         self.analysis.expanded.insert(name.to_owned(), relation.clone());
         Ok((relation, adopted))
     }
 
-    fn bind_view(
+    /// The names in reach of a stored view's query.
+    pub fn inside<'v>(&'v mut self, view: &'v Definition) -> Names<'v> {
+        Names {
+            run: self.run,
+            analysis: self.analysis,
+            namespace: &view.namespace,
+            case_sensitive: view.case_sensitive,
+            temporary_views: Some(&[]),
+        }
+    }
+
+    /// What a view's query gives today.
+    pub fn bind_view(
         &mut self,
         name: &str,
         view: &Definition,
-        context: &Context,
         temporary_views: &[String],
     ) -> Result<Relation> {
-        let (namespace, case_sensitive) = (&view.namespace, context.case_sensitive);
-        let mut names = Names {
-            run: self.run,
-            analysis: self.analysis,
-            namespace,
-            case_sensitive,
-            temporary_views: Some(temporary_views),
-        };
-        parse_query(&view.sql).and_then(|query| bind_query(&query, context, &mut names)).map_err(|error| {
-            if self.analysis.blamed || error.class() == ErrorClass::QUERY_CANCELLED {
+        let context = view.context(&self.run.context).within(format!("View {name}"), None);
+        let mut names = Names { temporary_views: Some(temporary_views), ..self.inside(view) };
+        parse_query(&view.sql).and_then(|query| bind_query(&query, &context, &mut names)).map_err(|error| {
+            if self.analysis.blame.view.is_some() || error.class() == ErrorClass::QUERY_CANCELLED {
                 return error;
             }
             let mend = format!("Undo the change, or mend the view with ALTER VIEW {name} AS ….");
@@ -201,12 +186,31 @@ impl<'a> Names<'a> {
     }
 
     /// Says, once, through which views the broken one was reached.
-    fn blame(&mut self, error: Error) -> Error {
-        let through = &self.analysis.stack;
-        if std::mem::replace(&mut self.analysis.blamed, true) || through.is_empty() {
+    fn blame(&mut self, view: &str, error: Error) -> Error {
+        if self.analysis.blame.view.is_some() {
             return error;
         }
-        error.within(format!("Reading {}", through.join(", through ")))
+        self.analysis.blame.view = Some(view.to_owned());
+        match &self.analysis.stack[..] {
+            [] => error,
+            through => error.within(format!("Reading {}", through.join(", through "))),
+        }
+    }
+
+    fn not_found(&mut self, name: &[String], ident: &TableIdent) -> Error {
+        // A first part that is no namespace here is the name of some other catalog.
+        let first = name.first().filter(|first| name.len() > 2 && !self.run.is_our_catalog(first));
+        self.analysis.blame.is_elsewhere = first.is_some_and(|first| {
+            matches!(wait(self.run.find_namespace(std::slice::from_ref(first))), Ok(None))
+        });
+        match self.analysis.judges_each_view {
+            // Looking for a near name takes time in proportion to the catalog.
+            true => Error::new(
+                ErrorClass::TABLE_OR_VIEW_NOT_FOUND,
+                format!("There is no table or view {}.", sql_name(ident)),
+            ),
+            false => wait(self.run.not_found(ident)),
+        }
     }
 
     fn check_stack(&mut self, name: &str) -> Result<()> {
@@ -223,7 +227,7 @@ impl<'a> Names<'a> {
         } else {
             return Ok(());
         };
-        self.analysis.blamed = true;
+        self.analysis.blame.view = Some(name.to_owned());
         Err(error)
     }
 
@@ -289,7 +293,7 @@ impl Resolver for Names<'_> {
                 (None, [format, path]) if FILE_FORMATS.contains(&format.to_lowercase().as_str()) => {
                     no_past().and_then(|()| self.files(&format.to_lowercase(), path))?
                 }
-                (None, _) => return Err(wait(self.run.not_found(&ident))),
+                (None, _) => return Err(self.not_found(name, &ident)),
             },
         };
         let catalog = name.first().filter(|first| name.len() > 2 && self.run.is_our_catalog(first));

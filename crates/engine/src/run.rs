@@ -11,14 +11,17 @@ use nunatak_dialect::ast::{Query, Statement};
 use nunatak_dialect::{Context, Error, ErrorClass, Field, Joins, Relation, Result, SqlType, bind_query};
 
 use crate::activity::Activity;
+use crate::analysis::Analysis;
 use crate::errors::{Classify, committed};
-use crate::resolve::{Analysis, Names};
+use crate::impact::{Guarded, Preview};
+use crate::resolve::Names;
 use crate::rows::{Batches, Rows};
 use crate::runtime;
 use crate::session::{Session, State};
 
 pub(crate) struct Run {
     pub session: Session,
+    pub catalog: Arc<dyn Catalog>,
     pub state: State,
     pub context: Context,
     pub activity: Arc<Activity>,
@@ -28,21 +31,50 @@ pub(crate) struct Run {
 impl Run {
     pub fn new(session: Session, activity: Arc<Activity>) -> Result<Self> {
         let state = session.state().clone();
-        Ok(Self { context: state.settings.context()?, session, state, activity, notices: Vec::new() })
+        let catalog = match &state.transaction {
+            Some(open) => Arc::clone(&open.overlay) as _,
+            None => Arc::clone(&session.0.catalog),
+        };
+        let is_guarded = session.0.is_guarded && state.transaction.is_none();
+        let run = Self {
+            context: state.settings.context()?,
+            session,
+            catalog,
+            state,
+            activity,
+            notices: Vec::new(),
+        };
+        Ok(if is_guarded { run.on(Arc::new(Guarded::new(run.on(Arc::clone(&run.catalog))))) } else { run })
+    }
+
+    /// The same statement on another catalog.
+    pub fn on(&self, catalog: Arc<dyn Catalog>) -> Self {
+        let (session, state, context) = (self.session.clone(), self.state.clone(), self.context.clone());
+        Self { session, catalog, state, context, activity: Arc::clone(&self.activity), notices: Vec::new() }
     }
 
     pub fn catalog(&self) -> &dyn Catalog {
-        &*self.session.0.catalog
+        &*self.catalog
+    }
+
+    /// Set while a script is only previewed, when no row may be written.
+    pub fn preview(&self) -> Option<&Preview> {
+        self.session.0.preview.as_deref()
+    }
+
+    pub fn take_notices(&mut self) -> Vec<String> {
+        [std::mem::take(&mut self.notices), self.activity.take_notices()].concat()
     }
 
     pub async fn answer(&mut self, statement: Statement) -> Result<Rows> {
+        self.admit(&statement)?;
         let mut rows = self.dispatch(&statement).await?;
-        rows.notices = std::mem::take(&mut self.notices);
+        rows.notices = self.take_notices();
         rows.zone = self.context.zone.clone();
         Ok(rows)
     }
 
-    async fn dispatch(&mut self, statement: &Statement) -> Result<Rows> {
+    pub async fn dispatch(&mut self, statement: &Statement) -> Result<Rows> {
         match statement {
             Statement::Query(query) => return self.stream(self.query(query).await?).await,
             Statement::Explain { analyze, statement } => {
@@ -74,6 +106,9 @@ impl Run {
             Statement::DropNamespace { name, if_exists, cascade } => {
                 self.drop_namespace(name, *if_exists, *cascade).await?
             }
+            Statement::Begin => self.begin(),
+            Statement::Commit => self.commit_transaction().await?,
+            Statement::Rollback => drop(self.end_transaction()?),
             Statement::Use(name) => self.use_namespace(name).await?,
             Statement::Refresh(name) => drop(self.reference(name).await?),
             Statement::Reset(key) => self.session.state().settings.reset(key.as_deref())?,
@@ -108,13 +143,7 @@ impl Run {
     pub async fn stream(&self, relation: Relation) -> Result<Rows> {
         let columns = relation.fields();
         let mut batches = self.execute(relation.clone(), Joins::InMemory).await?;
-        let run = Self {
-            session: self.session.clone(),
-            state: self.state.clone(),
-            context: self.context.clone(),
-            activity: Arc::clone(&self.activity),
-            notices: Vec::new(),
-        };
+        let run = self.on(Arc::clone(&self.catalog));
         let answer = async move {
             // A join fills its memory before it gives a row, so nothing has been sent when it runs out.
             match batches.next().await {
@@ -149,20 +178,41 @@ impl Run {
         let relation = match statement {
             Statement::Query(query) => self.query(query).await?,
             Statement::Insert(insert) if !analyze => self.rows_to_insert(insert).await?.1,
-            Statement::RowChange(change) if !analyze => self.row_effects(change).await?,
+            Statement::RowChange(change) if !analyze => self.bind_rows(change).await?.1.rows,
+            Statement::AlterTable(..)
+            | Statement::AlterView(..)
+            | Statement::CreateTable(_)
+            | Statement::CreateView(_)
+            | Statement::DropTable { .. }
+            | Statement::DropView { .. }
+            | Statement::DropNamespace { .. }
+            | Statement::Truncate(_)
+                if !analyze =>
+            {
+                return self.explain_change(statement).await;
+            }
             _ => {
                 return Err(
                     Error::unsupported("explaining this kind of statement").with_hint("Explain its query.")
                 );
             }
         };
-        let plan = self.plan(relation, Joins::InMemory).await?;
+        let run = async |joins| {
+            let plan = self.plan(relation.clone(), joins).await?;
+            if analyze {
+                let batches =
+                    execute_stream(Arc::clone(&plan), self.session.0.executor.task_context()).classify()?;
+                self.activity
+                    .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
+                    .await?;
+            }
+            Ok::<_, Error>(plan)
+        };
+        let plan = match run(Joins::InMemory).await {
+            Err(error) if error.class() == ErrorClass::OUT_OF_MEMORY => run(Joins::Spilling).await?,
+            plan => plan?,
+        };
         let shown = if analyze {
-            let batches =
-                execute_stream(Arc::clone(&plan), self.session.0.executor.task_context()).classify()?;
-            self.activity
-                .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
-                .await?;
             DisplayableExecutionPlan::with_metrics(&*plan)
         } else {
             DisplayableExecutionPlan::new(&*plan)

@@ -8,11 +8,13 @@ use nunatak_dialect::{Error, ErrorClass, Executor, Result, parse_path, parse_sta
 
 use crate::activity::{Activity, CancelOnDrop, Progress};
 use crate::errors::Classify;
+use crate::impact::{Finding, Preview};
 use crate::options::Options;
 use crate::rows::Rows;
 use crate::run::Run;
 use crate::settings::Settings;
 use crate::tables::Table;
+use crate::transaction::Transaction;
 use crate::views::TemporaryView;
 use crate::{memory, runtime};
 
@@ -23,7 +25,10 @@ pub struct Session(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub catalog: Arc<dyn Catalog>,
     pub catalog_aliases: Vec<String>,
-    pub executor: Executor,
+    pub executor: Arc<Executor>,
+    /// Whether commits are judged by the guard. They are not if the catalog is an overlay.
+    pub is_guarded: bool,
+    pub preview: Option<Arc<Preview>>,
     state: Mutex<State>,
     /// The statements that may still be running, oldest first.
     activities: Mutex<Vec<Weak<Activity>>>,
@@ -35,6 +40,7 @@ pub(crate) struct State {
     pub settings: Settings,
     pub namespace: Vec<String>,
     pub temporary_views: Vec<Arc<TemporaryView>>,
+    pub transaction: Option<Arc<Transaction>>,
 }
 
 impl Session {
@@ -57,11 +63,14 @@ impl Session {
             settings: Settings::default(),
             namespace: vec![DEFAULT_NAMESPACE.into()],
             temporary_views: Vec::new(),
+            transaction: None,
         };
         Ok(Self(Arc::new(Shared {
             catalog: Arc::new(catalog),
             catalog_aliases: options.catalog_aliases,
-            executor: Executor::new(memory::runtime_env(options.memory_limit)?),
+            executor: Arc::new(memory::executor(options.memory_limit)?),
+            is_guarded: true,
+            preview: None,
             state: Mutex::new(state),
             activities: Mutex::default(),
         })))
@@ -72,10 +81,28 @@ impl Session {
     /// Dropping the future cancels the statement, as [`cancel`](Self::cancel) does.
     pub async fn sql(&self, statement: &str) -> Result<Rows> {
         let text = statement.to_owned();
-        let (mut rows, guard) =
-            self.start(|mut run| async move { run.answer(parse_statement(&text)?).await }).await?;
+        let answer = self.start(|mut run| async move { run.answer(parse_statement(&text)?).await }).await;
+        let (mut rows, guard) = answer.inspect_err(|_| self.fail_transaction())?;
         rows.guard = Some(guard);
         Ok(rows)
+    }
+
+    /// Says what these statements would do to views and to data, and changes nothing.
+    ///
+    /// A statement that would fail is a finding too, and the rest still count. With no statements, it
+    /// lists the views that are broken now.
+    pub async fn check(&self, statements: &[String]) -> Result<Vec<Finding>> {
+        let statements = statements.to_vec();
+        let check = |run: Run| async move {
+            let script: Vec<_> = statements.iter().map(|statement| parse_statement(statement)).collect();
+            if script.is_empty() { run.broken_views().await } else { run.check(&script).await }
+        };
+        Ok(self.start(check).await?.0)
+    }
+
+    /// Whether a `BEGIN` has had no `COMMIT` or `ROLLBACK`. Dropping the session rolls the transaction back.
+    pub fn in_transaction(&self) -> bool {
+        self.state().transaction.is_some()
     }
 
     /// Loads a table by its name in SQL, such as `shop.orders`.
@@ -126,6 +153,30 @@ impl Session {
         }
         let guard = CancelOnDrop(Arc::clone(&activity));
         Ok((runtime::run(work(Run::new(self.clone(), activity)?)).await?, guard))
+    }
+
+    /// A session on an overlay, which starts with this state and leaves ours alone.
+    pub(crate) fn fork(
+        &self,
+        overlay: Arc<dyn Catalog>,
+        state: State,
+        preview: Option<Arc<Preview>>,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            catalog: overlay,
+            catalog_aliases: self.0.catalog_aliases.clone(),
+            executor: Arc::clone(&self.0.executor),
+            is_guarded: false,
+            preview,
+            state: Mutex::new(State { transaction: None, ..state }),
+            activities: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn fail_transaction(&self) {
+        if let Some(open) = &self.state().transaction {
+            open.fail();
+        }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

@@ -28,7 +28,7 @@
 /// The version of Arrow in which results arrive.
 pub use datafusion::arrow;
 pub use nunatak_dialect::{Error, ErrorClass, Field, IntervalUnit, Place, Result, SqlType, Zone};
-pub use nunatak_engine::{Options, Progress, Rows, SchemaUpdate, Session, Table};
+pub use nunatak_engine::{Effect, Finding, Options, Progress, Rows, SchemaUpdate, Session, Table};
 pub use nunatak_schema::{ColumnPath, DefaultValue, EditSchema, NewColumn, Type};
 
 /// What most programs need: `use nunatak::prelude::*;`.

@@ -19,6 +19,10 @@ pub enum RowCommand {
 }
 
 impl RowChange {
+    pub fn deletes_all(&self) -> bool {
+        matches!(self.kind, RowChangeKind::Delete { condition: None })
+    }
+
     pub fn command(&self) -> RowCommand {
         match self.kind {
             RowChangeKind::Delete { .. } => RowCommand::Delete,

@@ -43,6 +43,9 @@ pub enum Statement {
     Describe(Describe),
     Show(Show),
     Refresh(Path),
+    Begin,
+    Commit,
+    Rollback,
     /// With no value it shows the setting, and with no key all of them.
     Set {
         key: Option<String>,
@@ -111,7 +114,8 @@ pub enum Position {
 #[derive(Debug, Clone)]
 pub enum TableChange {
     AddColumns { if_not_exists: bool, columns: Vec<ColumnDefinition> },
-    RenameColumn { column: Path, to: Ident },
+    RenameColumn { column: Path, to: Ident, cascade: bool },
+    UndropColumn { column: Path, name: Option<Ident> },
     DropColumns { if_exists: bool, columns: Vec<Path> },
     AlterColumns(Vec<(Path, ColumnChange)>),
     SetIdentifierFields(Vec<Path>),
@@ -119,7 +123,7 @@ pub enum TableChange {
     Partitioning(PartitionChange),
     Ref(RefChange),
     Properties(PropertyChange),
-    RenameTo(Path),
+    RenameTo { to: Path, cascade: bool },
 }
 
 #[derive(Debug, Clone)]
@@ -184,8 +188,9 @@ impl SchemaMode {
 pub enum ViewChange {
     SchemaMode(SchemaMode),
     Query(Box<ViewQuery>),
+    Refresh,
     Properties(PropertyChange),
-    RenameTo(Path),
+    RenameTo { to: Path, cascade: bool },
 }
 
 #[derive(Debug, Clone)]
@@ -206,6 +211,8 @@ pub enum Show {
     Properties(Path, Option<String>),
     Create(Path),
     SchemaHistory(Path),
+    /// Of a table or a view, or of a column whose name follows theirs.
+    Dependents(Path),
     CurrentNamespace,
 }
 

@@ -54,6 +54,12 @@ pub trait Resolver {
 pub enum AsOf {
     /// A snapshot's id, or the name of a branch or a tag.
     Version(String),
+    /// A branch, and nothing else of that name.
+    Branch(String),
+    /// A tag, and nothing else of that name.
+    Tag(String),
+    /// The snapshot with this id.
+    Snapshot(i64),
     /// Microseconds since 1970.
     Timestamp(i64),
 }

@@ -34,9 +34,9 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// An executor that uses every core.
-    pub fn new(runtime: Arc<RuntimeEnv>) -> Self {
-        let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+    /// An executor with these cores, batches and memory.
+    pub fn new(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Self {
+        let mut config = config.with_create_default_catalog_and_schema(false);
         // That filter skips rows which a second aggregate needs, as in `min(a), max(a + 1)`.
         config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
         let mut logical = Optimizer::new().rules;

@@ -71,7 +71,11 @@ fn choose(conditions: Vec<Expr>, values: Vec<Typed>, ty: &SqlType) -> Result<Exp
     }
     let mut case = Case::new(None, branches, otherwise);
     // DataFusion turns a boolean CASE into AND and OR, which are not lazy, unless it has an operand.
-    if *ty == SqlType::Boolean && Expr::Case(case.clone()).exists(|expr| Ok(kernel_name(expr).is_some()))? {
+    // That also takes time in the square of the number of branches.
+    let is_long = case.when_then_expr.len() > 8;
+    if *ty == SqlType::Boolean
+        && (is_long || Expr::Case(case.clone()).exists(|expr| Ok(kernel_name(expr).is_some()))?)
+    {
         case.expr = Some(Box::new(lit(true)));
     }
     Ok(Expr::Case(case))

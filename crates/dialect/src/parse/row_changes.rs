@@ -16,7 +16,15 @@ impl Parser<'_> {
         };
         self.expect(start)?;
         let table = self.path()?;
-        let alias = self.table_alias()?.map(|alias| alias.name);
+        let alias = self.table_alias()?;
+        if let Some(column) = alias.as_ref().and_then(|alias| alias.columns.first()) {
+            let error = Error::new(
+                ErrorClass::COLUMN_ALIASES_NOT_ALLOWED,
+                "The columns of the table to change can't be given aliases.",
+            );
+            return Err(error.with_hint("Use their own names.").at(column.place));
+        }
+        let alias = alias.map(|alias| alias.name);
         let kind = match start {
             "DELETE FROM" => RowChangeKind::Delete { condition: self.after("WHERE", Self::expr)? },
             "UPDATE" => {

@@ -7,23 +7,12 @@ use crate::ast::{
 };
 use crate::error::{Error, ErrorClass, Result};
 
-const STATEMENTS: [&str; 19] = [
+const STATEMENTS: [&str; 22] = [
     "SELECT", "WITH", "VALUES", "INSERT", "DELETE", "UPDATE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP",
-    "DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "RESET", "REFRESH", "CALL",
+    "DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "RESET", "REFRESH", "CALL", "BEGIN", "COMMIT", "ROLLBACK",
 ];
-const UNSUPPORTED_STATEMENTS: [&str; 11] = [
-    "COPY",
-    "BEGIN",
-    "COMMIT",
-    "ROLLBACK",
-    "CACHE",
-    "UNCACHE",
-    "ANALYZE",
-    "DECLARE",
-    "GRANT",
-    "MSCK",
-    "COMMENT ON",
-];
+const UNSUPPORTED_STATEMENTS: [&str; 8] =
+    ["COPY", "CACHE", "UNCACHE", "ANALYZE", "DECLARE", "GRANT", "MSCK", "COMMENT ON"];
 const NAMESPACE: [&str; 3] = ["NAMESPACE", "DATABASE", "SCHEMA"];
 
 impl Parser<'_> {
@@ -44,7 +33,8 @@ impl Parser<'_> {
             "TRUNCATE" => {
                 self.expect("TABLE")?;
                 let name = self.path()?;
-                self.refuse(&["PARTITION ("])?;
+                self.refuse(&["PARTITION ("])
+                    .map_err(|error| error.with_hint("Use DELETE FROM … WHERE …."))?;
                 Ok(Statement::Truncate(name))
             }
             "REPLACE" if self.eat("TABLE") => {
@@ -71,6 +61,15 @@ impl Parser<'_> {
                 Ok(Statement::Refresh(self.path()?))
             }
             "CALL" => self.call_procedure(),
+            "START" => self.expect("TRANSACTION").map(|()| Statement::Begin),
+            word @ ("BEGIN" | "COMMIT" | "ROLLBACK") => {
+                self.eat_any(&["TRANSACTION", "WORK"]);
+                Ok(match word {
+                    "BEGIN" => Statement::Begin,
+                    "COMMIT" => Statement::Commit,
+                    _ => Statement::Rollback,
+                })
+            }
             _ => {
                 self.next = start;
                 Err(self.expected_one_of(&STATEMENTS))
@@ -242,6 +241,8 @@ impl Parser<'_> {
             )
         } else if self.eat_any(&["CREATE TABLE", "CREATE VIEW"]) {
             Show::Create(self.path()?)
+        } else if self.eat("DEPENDENTS OF") {
+            Show::Dependents(self.path()?)
         } else if self.eat("SCHEMA HISTORY") {
             Show::SchemaHistory(self.path()?)
         } else if self.eat_any(&["CURRENT NAMESPACE", "CURRENT DATABASE", "CURRENT SCHEMA"]) {
@@ -254,6 +255,7 @@ impl Parser<'_> {
                 "COLUMNS IN",
                 "CREATE TABLE",
                 "SCHEMA HISTORY",
+                "DEPENDENTS OF",
                 "TBLPROPERTIES",
                 "FUNCTIONS",
             ];

@@ -139,7 +139,14 @@ impl Parser<'_> {
     }
 
     pub(super) fn table_change(&mut self) -> Result<TableChange> {
-        self.refuse(&["REPLACE COLUMNS", "SET LOCATION", "WRITE"])?;
+        self.refuse(&[
+            "REPLACE COLUMNS",
+            "SET LOCATION",
+            "WRITE ORDERED",
+            "WRITE LOCALLY ORDERED",
+            "WRITE DISTRIBUTED",
+            "WRITE UNORDERED",
+        ])?;
         if let Some(change) = self.layout_change()? {
             return Ok(change);
         }
@@ -160,9 +167,11 @@ impl Parser<'_> {
         } else if self.eat("RENAME COLUMN") {
             let column = self.path()?;
             self.expect("TO")?;
-            TableChange::RenameColumn { column, to: self.ident()? }
+            TableChange::RenameColumn { column, to: self.ident()?, cascade: self.eat("CASCADE") }
+        } else if self.eat("UNDROP COLUMN") {
+            TableChange::UndropColumn { column: self.path()?, name: self.after("AS", Self::ident)? }
         } else if self.eat("RENAME TO") {
-            TableChange::RenameTo(self.path()?)
+            TableChange::RenameTo { to: self.path()?, cascade: self.eat("CASCADE") }
         } else if self.eat("SET IDENTIFIER FIELDS") {
             TableChange::SetIdentifierFields(self.list(Self::path)?)
         } else if self.eat("DROP IDENTIFIER FIELDS") {

@@ -45,13 +45,16 @@ impl Parser<'_> {
         } else if self.eat("WITH SCHEMA") {
             Ok(ViewChange::SchemaMode(self.schema_mode()?))
         } else if self.eat("RENAME TO") {
-            Ok(ViewChange::RenameTo(self.path()?))
+            Ok(ViewChange::RenameTo { to: self.path()?, cascade: self.eat("CASCADE") })
+        } else if self.eat("REFRESH") {
+            Ok(ViewChange::Refresh)
         } else if self.eat("AS") || self.at_query() {
             Ok(ViewChange::Query(Box::new(self.view_query()?)))
         } else {
             Err(self.expected_one_of(&[
                 "WITH SCHEMA",
                 "AS",
+                "REFRESH",
                 "RENAME TO",
                 "SET TBLPROPERTIES",
                 "UNSET TBLPROPERTIES",

@@ -63,7 +63,7 @@ fn recorded() {
         .flat_map(|file| read_cases(&file));
     let replay = |case: Value| async move {
         let (mut context, mut views, executor) =
-            (Context::default(), Views::default(), Executor::new(Arc::default()));
+            (Context::default(), Views::default(), Executor::new(Default::default(), Arc::default()));
         let mut differences = Vec::new();
         for step in case["steps"].as_array().unwrap() {
             let answer = run(step["sql"].as_str().unwrap(), &mut context, &mut views, &executor).await;

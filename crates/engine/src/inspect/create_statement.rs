@@ -2,7 +2,7 @@
 
 use iceberg::spec::{NestedField, Type};
 use nunatak_catalog::Object;
-use nunatak_dialect::ast::Path;
+use nunatak_dialect::ast::{Path, SchemaMode};
 use nunatak_dialect::names::{quoted_if_needed, string_literal};
 use nunatak_dialect::{Error, Field, Result, SqlType};
 use nunatak_schema::DefaultValue;
@@ -58,9 +58,11 @@ impl Run {
                 let column = |column: &Field| {
                     format!("{}{}", quoted_if_needed(&column.name), comment(column.comment.as_ref()))
                 };
-                let listed = if view.has_column_list
-                    || view.sources.is_none() && view.mode != nunatak_dialect::ast::SchemaMode::Evolution
-                {
+                let keeps_names = view
+                    .sources
+                    .as_ref()
+                    .is_some_and(|names| names.iter().eq(view.columns.iter().map(|column| &column.name)));
+                let listed = if view.has_column_list || (!keeps_names && view.mode != SchemaMode::Evolution) {
                     in_parens(&view.columns.iter().map(column).collect::<Vec<_>>())
                 } else {
                     String::new()

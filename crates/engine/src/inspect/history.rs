@@ -14,6 +14,7 @@ use super::create_statement::stored_type;
 use crate::run::{Run, text, typed_rows};
 use crate::tables::default_sql;
 use crate::types::{sql_fields, sql_primitive};
+use crate::views::column_differences;
 
 /// How many of a table's earlier metadata files are read to find the times of its schemas.
 const MAX_FILES_READ: usize = 2_000;
@@ -171,44 +172,13 @@ fn view_history(view: &View) -> Result<Vec<Version>> {
         } else {
             "redefined"
         };
-        let changes = match before.replace(columns.clone()).map(|before| view_differences(&before, &columns))
-        {
-            None => created(schema)?,
-            Some(differences) if differences.is_empty() => verb.to_owned(),
-            Some(differences) => format!("{verb}: {}", differences.join("; ")),
-        };
+        let changes =
+            match before.replace(columns.clone()).map(|before| column_differences(&before, &columns)) {
+                None => created(schema)?,
+                Some(differences) if differences.is_empty() => verb.to_owned(),
+                Some(differences) => format!("{verb}: {}", differences.join("; ")),
+            };
         versions.push(Version { schema_id: version.schema_id(), time: Some(entry.timestamp_ms()), changes });
     }
     Ok(versions)
-}
-
-/// A view's columns have no lasting ids, so they are compared by name.
-fn view_differences(before: &[Field], after: &[Field]) -> Vec<String> {
-    let find = |fields: &'_ [Field], name: &str| fields.iter().find(|field| field.name == name).cloned();
-    let lost = before.iter().filter(|old| find(after, &old.name).is_none());
-    let mut words: Vec<_> = lost.map(|old| format!("dropped {}", quoted_if_needed(&old.name))).collect();
-    for new in after {
-        let name = quoted_if_needed(&new.name);
-        let Some(old) = find(before, &new.name) else {
-            words.push(format!("added {name} {}", new.ty.sql()));
-            continue;
-        };
-        words.extend(
-            (old.ty != new.ty).then(|| format!("changed {name} from {} to {}", old.ty.sql(), new.ty.sql())),
-        );
-        words.extend(
-            (old.nullable != new.nullable)
-                .then(|| format!("made {name} {}", if new.nullable { "nullable" } else { "NOT NULL" })),
-        );
-        words.extend((old.comment != new.comment).then(|| format!("changed the comment of {name}")));
-    }
-    let kept = |fields: &[Field], others| {
-        fields
-            .iter()
-            .filter_map(|field| find(others, &field.name))
-            .map(|field| field.name)
-            .collect::<Vec<_>>()
-    };
-    words.extend((kept(before, after) != kept(after, before)).then(|| "reordered the columns".to_owned()));
-    words
 }

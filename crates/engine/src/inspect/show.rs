@@ -42,6 +42,7 @@ impl Run {
             Show::Create(name) => {
                 text_rows(&["createtab_stmt"], vec![vec![Some(self.create_statement(name).await?)]])
             }
+            Show::Dependents(name) => self.dependents(name).await,
             Show::SchemaHistory(name) => self.schema_history(name).await,
             Show::CurrentNamespace => text_rows(
                 &["catalog", "namespace"],

@@ -5,7 +5,7 @@ mod arguments;
 use arguments::{Arguments, required};
 use datafusion::common::ScalarValue;
 use iceberg::spec::MAIN_BRANCH;
-use nunatak_catalog::{Change, Object, ObjectKind};
+use nunatak_catalog::{Change, Object, ObjectKind, Table};
 use nunatak_dialect::ast::{Expr, Ident, Path};
 use nunatak_dialect::names::suggestion;
 use nunatak_dialect::{Error, ErrorClass, Relation, Result, SqlType};
@@ -17,7 +17,7 @@ use crate::errors::Classify;
 use crate::lookup::already_exists;
 use crate::run::{Run, text_rows, typed_rows};
 
-/// Each procedure with its parameters, in order. Those that only steer Spark's parallelism have no effect.
+/// Each procedure with its parameters, in order. Those that only steer how Spark works, or tidy metadata, have no effect.
 const PROCEDURES: [(&str, &[&str]); 5] = [
     (
         "expire_snapshots",
@@ -28,20 +28,34 @@ const PROCEDURES: [(&str, &[&str]); 5] = [
             "max_concurrent_deletes",
             "stream_results",
             "snapshot_ids",
+            "clean_expired_metadata",
             "keep_files",
         ],
     ),
     ("register_table", &["table", "metadata_file"]),
     (
         "remove_orphan_files",
-        &["table", "older_than", "location", "dry_run", "max_concurrent_deletes", "allow_registered"],
+        &[
+            "table",
+            "older_than",
+            "location",
+            "dry_run",
+            "max_concurrent_deletes",
+            "allow_registered",
+            "prefix_listing",
+            "stream_results",
+        ],
     ),
     ("rewrite_data_files", &["table", "strategy", "sort_order", "options", "where", "branch"]),
     ("rollback_to_snapshot", &["table", "snapshot_id"]),
 ];
 
 impl Run {
-    pub async fn call(&self, procedure: &Path, args: &[(Option<Ident>, Expr)]) -> Result<Relation> {
+    fn procedure<'a>(
+        &'a self,
+        procedure: &Path,
+        args: &'a [(Option<Ident>, Expr)],
+    ) -> Result<(&'static str, Arguments<'a>)> {
         let in_system = matches!(self.levels(procedure.parent()), [namespace] if namespace.eq_ignore_ascii_case("system"));
         let Some((name, parameters)) =
             PROCEDURES.into_iter().find(|(name, _)| in_system && name.eq_ignore_ascii_case(procedure.last()))
@@ -56,8 +70,26 @@ impl Run {
                 Error::new(ErrorClass::FAILED_TO_LOAD_ROUTINE, format!("There is no procedure {procedure}."));
             return Err(error.with_optional_hint(hint).at(procedure.place));
         };
-        let args = &Arguments::new(args, parameters, &self.context)?;
-        match name {
+        Ok((name, Arguments::new(args, parameters, &self.context)?))
+    }
+
+    /// In a preview only registering is run. It gives the table whose rows the call would change, if any.
+    pub async fn rehearse_call(
+        &self,
+        procedure: &Path,
+        args: &[(Option<Ident>, Expr)],
+    ) -> Result<Option<Table>> {
+        match self.procedure(procedure, args)? {
+            ("register_table", args) => self.register_table(&args).await.map(|_| None),
+            (name, args) => {
+                Ok(Some(self.table(&args.table()?, name).await?).filter(|_| name == "rollback_to_snapshot"))
+            }
+        }
+    }
+
+    pub async fn call(&self, procedure: &Path, args: &[(Option<Ident>, Expr)]) -> Result<Relation> {
+        let (name, args) = &self.procedure(procedure, args)?;
+        match *name {
             "expire_snapshots" => self.expire_snapshots(args).await,
             "register_table" => self.register_table(args).await,
             "remove_orphan_files" => self.remove_orphan_files(args).await,

@@ -10,6 +10,7 @@ use nunatak_schema::{EditSchema, Type, UpdateSchema, can_promote};
 use super::columns::{Found, find, find_path, lineage};
 use super::defaults::{default_value, defined_column};
 use super::evolve::upgrade_hint;
+use crate::impact::Renaming;
 use crate::lookup::sql_name;
 use crate::run::Run;
 use crate::types::{require_distinct_names, sql_field, stored_type};
@@ -21,14 +22,24 @@ impl Run {
             TableChange::Properties(change) => self.change_table_properties(&table, change).await,
             TableChange::Partitioning(change) => self.change_partitioning(&table, change).await,
             TableChange::Ref(change) => self.change_ref(&table, change).await,
-            TableChange::RenameTo(to) => self.rename(table.entry(), to).await,
-            _ => {
-                let context = self.context.clone();
-                let statement =
-                    Alter { table: &table, schema: table.metadata().current_schema(), context: &context };
-                self.evolve(&table, &table, |current| statement.changes(change, current)).await.map(drop)
+            TableChange::RenameTo { to, cascade: false } => self.rename(table.entry(), to).await.map(drop),
+            TableChange::RenameTo { to, .. } => {
+                self.rename_with_views(Renaming::Object { from: &table.entry(), to }).await
             }
+            TableChange::RenameColumn { column, to, cascade: true } => {
+                self.rename_with_views(Renaming::Column { table: name, column, to }).await
+            }
+            TableChange::UndropColumn { column, name } => {
+                self.undrop_column(&table, column, name.as_ref()).await
+            }
+            _ => self.change_columns(&table, change).await,
         }
+    }
+
+    pub async fn change_columns(&mut self, table: &Table, change: &TableChange) -> Result<()> {
+        let context = self.context.clone();
+        let statement = Alter { table, schema: table.metadata().current_schema(), context: &context };
+        self.evolve(table, table, |current| statement.changes(change, current)).await.map(drop)
     }
 }
 
@@ -65,7 +76,7 @@ impl Alter<'_> {
                     update = update.delete_column(self.find(column)?.path);
                 }
             }
-            TableChange::RenameColumn { column, to } => {
+            TableChange::RenameColumn { column, to, .. } => {
                 let Found { field, path } = self.find(column)?;
                 let renamed = [&path[..path.len() - 1], std::slice::from_ref(&to.text)].concat();
                 if let Some(taken) = find(self.schema, &renamed, self.context.case_sensitive)
@@ -96,7 +107,8 @@ impl Alter<'_> {
                 update = update.set_identifier_fields(self.identifiers_without(columns)?)
             }
             TableChange::Properties(_)
-            | TableChange::RenameTo(_)
+            | TableChange::RenameTo { .. }
+            | TableChange::UndropColumn { .. }
             | TableChange::Partitioning(_)
             | TableChange::Ref(_) => {}
         }

@@ -7,7 +7,7 @@ use nunatak_dialect::{Error, ErrorClass, Result};
 
 use crate::types::field_named;
 
-pub(super) struct Found {
+pub(crate) struct Found {
     pub field: NestedFieldRef,
     /// As the schema spells it, with `element` and `value` written out.
     pub path: Vec<String>,
@@ -23,7 +23,7 @@ pub(super) fn children(ty: &Type) -> Vec<NestedFieldRef> {
 }
 
 /// `element` or `value` may be left out before the field of a struct.
-pub(super) fn find(schema: &Schema, parts: &[String], case_sensitive: bool) -> Result<Found> {
+pub(crate) fn find(schema: &Schema, parts: &[String], case_sensitive: bool) -> Result<Found> {
     let mut parent = Type::Struct(schema.as_struct().clone());
     let (mut found, mut path) = (None, Vec::new());
     for part in parts {
@@ -56,7 +56,7 @@ pub(super) fn find_path(schema: &Schema, path: &Path, case_sensitive: bool) -> R
 }
 
 /// The fields from a top-level column down to the one with this id.
-pub(super) fn lineage(fields: &[NestedFieldRef], id: i32) -> Option<Vec<NestedFieldRef>> {
+pub(crate) fn lineage(fields: &[NestedFieldRef], id: i32) -> Option<Vec<NestedFieldRef>> {
     fields.iter().find_map(|field| {
         let below = if field.id == id { Vec::new() } else { lineage(&children(&field.field_type), id)? };
         Some([vec![field.clone()], below].concat())

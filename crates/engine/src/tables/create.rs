@@ -7,7 +7,7 @@ use nunatak_dialect::{Error, ErrorClass, Field, Relation, Result, cast};
 use nunatak_schema::{NewColumn, Notice, new_table_schema};
 use nunatak_table::NewTable;
 
-use super::defaults::defined_column;
+use super::defaults::{defined_column, non_finite_notices};
 use super::layout::partition_term;
 use super::properties::{FORMAT_VERSION, format_version, refuse_downgrade};
 use crate::errors::Classify;
@@ -49,6 +49,8 @@ impl Run {
             new_table_schema(&columns, version).classify().map_err(|error| error.at(create.name.place))?;
         self.notices.extend(Notice::for_new_table(&schema).iter().map(ToString::to_string));
 
+        self.notices.extend(non_finite_notices(&schema, None));
+
         let table = match &replaced {
             Some(old) => NewTable::replace(old, schema, properties),
             None => NewTable::create(self.catalog(), ident, schema, properties),
@@ -59,6 +61,10 @@ impl Run {
             table = table.partitioned_by(&terms).classify().map_err(|error| error.at(first.column.place))?;
         }
         let written = match rows {
+            Some(_) if let Some(preview) = self.preview() => {
+                preview.changes_rows(table.metadata().uuid());
+                None
+            }
             Some(rows) => {
                 let stored = sql_fields(table.metadata().current_schema())?.into_iter().zip(rows.values());
                 let stored = stored

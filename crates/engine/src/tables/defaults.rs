@@ -5,6 +5,7 @@ use datafusion::arrow::temporal_conversions::{
     date32_to_datetime, time64us_to_time, timestamp_ns_to_datetime, timestamp_us_to_datetime,
 };
 use datafusion::common::ScalarValue;
+use iceberg::spec::{NestedFieldRef, Schema};
 use nunatak_dialect::ast::{ColumnDefinition, Expr};
 use nunatak_dialect::names::{quoted, string_literal};
 use nunatak_dialect::{
@@ -160,6 +161,29 @@ fn stored_default(value: ScalarValue) -> Option<DefaultValue> {
         }
         _ => return None,
     })
+}
+
+/// A notice for each default of NaN or infinity that `schema` has and `earlier` lacked. JSON has no such numbers.
+pub(super) fn non_finite_notices(schema: &Schema, earlier: Option<&Schema>) -> Vec<String> {
+    let has_one = |field: &NestedFieldRef| {
+        [&field.initial_default, &field.write_default].into_iter().flatten().any(|literal| {
+            match DefaultValue::from_literal(literal, &field.field_type) {
+                Some(DefaultValue::Float(value)) => !value.is_finite(),
+                Some(DefaultValue::Double(value)) => !value.is_finite(),
+                _ => false,
+            }
+        })
+    };
+    let is_new = |field: &&NestedFieldRef| {
+        has_one(field) && !earlier.and_then(|schema| schema.field_by_id(field.id)).is_some_and(has_one)
+    };
+    let notice = |field: &NestedFieldRef| {
+        format!(
+            "The default of {} is not a finite number. Iceberg Java 1.10 and PyIceberg can't load such a table, and DuckDB misreads it.",
+            quoted(&field.name)
+        )
+    };
+    schema.field_id_to_fields().values().filter(is_new).map(notice).collect()
 }
 
 /// A default as SQL that gives the same value again, in any time zone.

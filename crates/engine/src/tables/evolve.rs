@@ -9,6 +9,7 @@ use nunatak_dialect::{Error, ErrorClass, Result};
 use nunatak_schema::{ErrorKind, Evolved, SchemaChange, UpdateSchema};
 use nunatak_table::{TableChange, commit_table};
 
+use super::defaults::non_finite_notices;
 use crate::errors::{Cause, Classify, Refusal};
 use crate::lookup::sql_name;
 use crate::run::Run;
@@ -35,6 +36,10 @@ impl Run {
         };
         let table = commit_table(self.catalog(), current, attempt).await.classify()?;
         self.notices.extend(notices.into_inner().unwrap_or_else(PoisonError::into_inner));
+        self.notices.extend(non_finite_notices(
+            table.metadata().current_schema(),
+            Some(current.metadata().current_schema()),
+        ));
         Ok(table)
     }
 

@@ -1,6 +1,6 @@
 //! A table as Rust programs see it.
 
-use nunatak_dialect::{Field, Result};
+use nunatak_dialect::{Error, ErrorClass, Field, Result};
 use nunatak_schema::{EditSchema, SchemaChange, UpdateSchema};
 
 use crate::lookup::sql_name;
@@ -68,10 +68,17 @@ impl SchemaUpdate {
     pub async fn commit(self) -> Result<Table> {
         let Self { table: Table { session, loaded, .. }, changes } = self;
         let commit = |mut run: crate::run::Run| async move {
+            if run.state.transaction.is_some() {
+                let error = Error::new(
+                    ErrorClass::INVALID_TRANSACTION_STATE,
+                    "This session has a transaction open, which takes only SQL.",
+                );
+                return Err(error.with_hint("Use ALTER TABLE, or end the transaction first."));
+            }
             // A change that does nothing to the loaded version may do something to the present one.
             let current = run.reload(&loaded).await?;
             let evolved = run.evolve(&loaded, &current, |_| Ok(changes.clone())).await?;
-            Ok((evolved, run.notices))
+            Ok((evolved, run.take_notices()))
         };
         let ((evolved, notices), _) = session.start(commit).await?;
         Ok(Table::new(session, evolved, notices))

@@ -1,7 +1,8 @@
 //! Partition fields, tags and branches.
 
-use iceberg::spec::{self, SnapshotRetention, TableMetadata};
-use nunatak_catalog::Table;
+use iceberg::TableUpdate;
+use iceberg::spec::{self, Operation, Snapshot, SnapshotRetention, Summary, TableMetadata};
+use nunatak_catalog::{Change, Table};
 use nunatak_dialect::ast::{CreateMode, PartitionChange, PartitionField, RefChange, RefKind, Transform};
 use nunatak_dialect::names::dotted;
 use nunatak_dialect::{Error, ErrorClass, Result};
@@ -82,6 +83,37 @@ impl Run {
             .classify()
             .map(drop)
             .map_err(|error| error.at(place))
+    }
+
+    /// Makes a tag or a branch in a preview. A table with no snapshot gets one that has no file, in place of those not written.
+    pub async fn rehearse_ref(
+        &self,
+        table: &Table,
+        change: &RefChange,
+        has_rows_pending: bool,
+    ) -> Result<()> {
+        let (metadata, is_branch) =
+            (table.metadata(), matches!(change, RefChange::Set { kind: RefKind::Branch, .. }));
+        if metadata.current_snapshot().is_some() || !(has_rows_pending || is_branch) {
+            return self.change_ref(table, change).await;
+        }
+        let snapshot = Snapshot::builder()
+            .with_snapshot_id(rand::random_range(1..i64::MAX))
+            .with_sequence_number(metadata.next_sequence_number())
+            .with_timestamp_ms(chrono::Utc::now().timestamp_millis())
+            .with_manifest_list("")
+            .with_summary(Summary { operation: Operation::Append, additional_properties: Default::default() })
+            .with_schema_id(metadata.current_schema_id())
+            .with_row_range(metadata.next_row_id(), 0)
+            .build();
+        let mut change = change.clone();
+        if let RefChange::Set { snapshot_id, .. } = &mut change {
+            snapshot_id.get_or_insert(snapshot.snapshot_id());
+        }
+        let updates = vec![TableUpdate::AddSnapshot { snapshot }];
+        self.commit(vec![Change::UpdateTable { base: table.clone(), updates, requirements: Vec::new() }])
+            .await?;
+        self.change_ref(&self.reload(table).await?, &change).await
     }
 
     pub(super) async fn change_ref(&self, table: &Table, change: &RefChange) -> Result<()> {

@@ -12,10 +12,12 @@ mod layout;
 mod not_null;
 mod properties;
 mod row_change;
+mod undrop;
 mod versions;
 mod watched;
 mod write;
 
+pub(crate) use columns::{find as find_column, lineage};
 pub(crate) use defaults::default_sql;
 pub use handle::{SchemaUpdate, Table};
 pub(crate) use layout::partitioning_sql;
@@ -23,7 +25,7 @@ use nunatak_catalog::{Object, ObjectKind};
 use nunatak_dialect::ast::Path;
 use nunatak_dialect::{ErrorClass, Result};
 use nunatak_table::PurgeOptions;
-pub(crate) use versions::{Version, selector};
+pub(crate) use versions::{Version, field_provenance, selector};
 
 use crate::errors::Classify;
 use crate::lookup::wrong_kind;

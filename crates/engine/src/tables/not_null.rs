@@ -1,4 +1,4 @@
-//! Checks the data for `SET NOT NULL`.
+//! Looks at the data for nulls, as `SET NOT NULL` must, or for values that a change would drop.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -24,6 +24,9 @@ impl Run {
     pub(super) async fn require_no_nulls(&self, table: &Table, evolved: &Schema) -> Result<()> {
         let schema = table.metadata().current_schema();
         let ids = newly_required(schema, evolved);
+        if ids.is_empty() || self.preview().is_some_and(|preview| preview.is_uncertain(table)) {
+            return Ok(());
+        }
         let heads: BTreeSet<_> = table_refs(table)
             .classify()?
             .values()
@@ -52,7 +55,7 @@ impl Run {
 
     /// Fails if an old snapshot, read with the current schema, would have nulls in a required field.
     pub async fn require_fit_for_current_schema(&self, table: &Table, snapshot_id: i64) -> Result<()> {
-        let old = Version::of(table, Some(&AsOf::Version(snapshot_id.to_string())))?;
+        let old = Version::of(table, Some(&AsOf::Snapshot(snapshot_id)))?;
         let current = table.metadata().current_schema();
         let is_absent = |(id, field): &(&i32, &NestedFieldRef)| {
             field.required && field.initial_default.is_none() && old.schema.field_by_id(**id).is_none()
@@ -88,7 +91,10 @@ impl Run {
             let has_nulls = match reader.null_evidence(*id).await.classify()? {
                 NullEvidence::NoNulls => false,
                 NullEvidence::HasNulls => true,
-                _ => self.scan_for_nulls(reader, &version.schema, &fields).await?,
+                _ => {
+                    self.scan_for(reader, &version.schema, &fields, |values| values.logical_null_count() > 0)
+                        .await?
+                }
             };
             if has_nulls {
                 return Ok(Some(dotted(fields.iter().map(|field| &field.name))));
@@ -97,22 +103,35 @@ impl Run {
         Ok(None)
     }
 
-    async fn scan_for_nulls(
+    /// Whether the table has a row, or with a lineage, a value in its last field.
+    pub async fn holds_values(
+        &self,
+        table: &Table,
+        version: &Version,
+        lineage: &[NestedFieldRef],
+    ) -> Result<bool> {
+        let test =
+            |values: &ArrayRef| values.logical_null_count() < values.len() || values.data_type().is_null();
+        self.scan_for(self.reader(table, version)?, &version.schema, lineage, test).await
+    }
+
+    async fn scan_for(
         &self,
         reader: TableReader,
         schema: &Schema,
         lineage: &[NestedFieldRef],
+        test: fn(&ArrayRef) -> bool,
     ) -> Result<bool> {
         let all = Relation::scan("table", Arc::new(reader), sql_fields(schema)?)?;
         let wanted = all
             .fields()
             .into_iter()
             .zip(all.values())
-            .filter(|(field, _)| field.name == lineage[0].name)
+            .filter(|(field, _)| lineage.first().is_some_and(|column| column.name == field.name))
             .collect();
         let mut batches = self.stream(all.select(wanted)?).await?;
         while let Some(batch) = batches.try_next().await? {
-            if has_null(batch.column(0), lineage)? {
+            if batch.num_rows() > 0 && (lineage.is_empty() || test(&innermost(batch.column(0), lineage)?)) {
                 return Ok(true);
             }
         }
@@ -127,9 +146,9 @@ fn newly_required(before: &Schema, after: &Schema) -> Vec<i32> {
     before.field_id_to_fields().iter().filter(is_new).map(|(id, _)| *id).collect()
 }
 
-/// Whether the last field of the lineage is null anywhere that its parent is not. `values` are those of the first.
-fn has_null(values: &ArrayRef, lineage: &[NestedFieldRef]) -> Result<bool> {
-    let [parent, child, ..] = lineage else { return Ok(values.logical_null_count() > 0) };
+/// The values of the last field of the lineage, wherever its parent is not null. `values` are those of the first.
+fn innermost(values: &ArrayRef, lineage: &[NestedFieldRef]) -> Result<ArrayRef> {
+    let [parent, child, ..] = lineage else { return Ok(Arc::clone(values)) };
     let present = filter(values, &is_not_null(values)?)?;
     let position = children(&parent.field_type).iter().position(|field| field.id == child.id).unwrap_or(0);
     let used = |offsets: &[i32], all: &ArrayRef| {
@@ -141,5 +160,5 @@ fn has_null(values: &ArrayRef, lineage: &[NestedFieldRef]) -> Result<bool> {
         (_, Some(map)) => used(map.value_offsets(), map.entries().column(position)),
         _ => Arc::clone(present.as_struct().column(position)),
     };
-    has_null(&inner, &lineage[1..])
+    innermost(&inner, &lineage[1..])
 }

@@ -52,12 +52,8 @@ impl Run {
         Ok((Arc::clone(&watched), Relation::scan(&sql_name(ident), watched, fields)?.qualified(name)))
     }
 
-    pub async fn row_effects(&self, change: &RowChange) -> Result<Relation> {
-        Ok(self.bind_rows(change).await?.1.rows)
-    }
-
     /// Also gives the scan of the target, unless the statement reads that table in other places too.
-    async fn bind_rows(&self, change: &RowChange) -> Result<(Target, RowEffects, Option<Arc<Watched>>)> {
+    pub async fn bind_rows(&self, change: &RowChange) -> Result<(Target, RowEffects, Option<Arc<Watched>>)> {
         let target = self.target(&change.table, &format!("{:?}", change.command()).to_uppercase()).await?;
         let (watched, rows) = self.rows_with_identity(&target)?;
         let (effects, analysis) = self.analyze(|names| {

@@ -1,13 +1,15 @@
 //! Which state of a table a name means: a branch, a tag, a snapshot or a time.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use iceberg::spec::{MAIN_BRANCH, SchemaRef};
+use iceberg::spec::{MAIN_BRANCH, NestedField, SchemaRef, Type};
 use nunatak_catalog::{Object, Table};
 use nunatak_dialect::ast::Path;
 use nunatak_dialect::names::{quoted, suggestion};
-use nunatak_dialect::{AsOf, Error, ErrorClass, Relation, Result};
+use nunatak_dialect::{AsOf, Error, ErrorClass, Field, Provenance, Relation, Result, Scanned, SqlType};
 use nunatak_table::{TableReader, table_refs};
+use uuid::Uuid;
 
 use crate::errors::Classify;
 use crate::lookup::sql_name;
@@ -29,16 +31,46 @@ pub(crate) struct Target {
 
 impl Target {
     pub fn version(&self) -> Result<Version> {
-        let as_of = (self.branch != MAIN_BRANCH).then(|| AsOf::Version(self.branch.clone()));
+        let as_of = (self.branch != MAIN_BRANCH).then(|| AsOf::Branch(self.branch.clone()));
         Version::of(&self.table, as_of.as_ref())
     }
 }
 
 /// What a last part such as `branch_audit` or `tag_v1` selects.
 pub(crate) fn selector(part: &str) -> Option<AsOf> {
-    let version = ["branch_", "tag_", "snapshot_id_"].iter().find_map(|prefix| part.strip_prefix(prefix));
-    let millis = || part.strip_prefix("at_timestamp_")?.parse::<i64>().ok()?.checked_mul(1000);
-    version.map(|version| AsOf::Version(version.to_owned())).or_else(|| millis().map(AsOf::Timestamp))
+    let named =
+        |prefix, kind: fn(String) -> AsOf| part.strip_prefix(prefix).map(|name: &str| kind(name.to_owned()));
+    let number = |prefix| part.strip_prefix(prefix)?.parse::<i64>().ok();
+    named("branch_", AsOf::Branch)
+        .or_else(|| named("tag_", AsOf::Tag))
+        .or_else(|| number("snapshot_id_").map(AsOf::Snapshot))
+        .or_else(|| number("at_timestamp_")?.checked_mul(1000).map(AsOf::Timestamp))
+}
+
+/// Tells a stored field from those of every table.
+pub(crate) fn field_provenance(table: Uuid, field_id: i32) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((table, field_id))
+}
+
+/// Gives a column, and each field inside it, its provenance.
+fn mark(field: &mut Field, stored: &NestedField, table: Uuid) {
+    fn inside(ty: &mut SqlType, stored: &Type, table: Uuid) {
+        match (ty, stored) {
+            (SqlType::Struct(fields), Type::Struct(stored)) => {
+                fields.iter_mut().zip(stored.fields()).for_each(|(field, stored)| mark(field, stored, table))
+            }
+            (SqlType::Array { element, .. }, Type::List(list)) => {
+                inside(element, &list.element_field.field_type, table)
+            }
+            (SqlType::Map { key, value, .. }, Type::Map(map)) => {
+                inside(key, &map.key_field.field_type, table);
+                inside(value, &map.value_field.field_type, table);
+            }
+            _ => {}
+        }
+    }
+    field.provenance = Some(Provenance { id: field_provenance(table, stored.id), is_named_after: true });
+    inside(&mut field.ty, &stored.field_type, table);
 }
 
 impl Version {
@@ -60,22 +92,35 @@ impl Version {
                     .map_or_else(|| micros.to_string(), |time| time.to_string());
                 by_then.ok_or_else(|| missing(format!("snapshot from {time} or before")))?.snapshot_id
             }
-            Some(AsOf::Version(version)) => {
+            Some(AsOf::Snapshot(id)) => *id,
+            Some(kind @ (AsOf::Version(name) | AsOf::Branch(name) | AsOf::Tag(name))) => {
+                let (may_be_branch, may_be_tag) =
+                    (!matches!(kind, AsOf::Tag(_)), !matches!(kind, AsOf::Branch(_)));
                 let refs = table_refs(table).classify()?;
-                let as_id = version.parse().ok().filter(|id| metadata.snapshot_by_id(*id).is_some());
-                match (as_id, refs.get(version)) {
+                let as_id = name
+                    .parse()
+                    .ok()
+                    .filter(|id| may_be_branch && may_be_tag && metadata.snapshot_by_id(*id).is_some());
+                match (as_id, refs.get(name)) {
                     (Some(id), _) => id,
-                    (_, Some(branch)) if branch.is_branch() => return current(Some(branch.snapshot_id)),
-                    (_, Some(tag)) => tag.snapshot_id,
-                    _ if version == MAIN_BRANCH => return current(None),
+                    (_, Some(branch)) if may_be_branch && branch.is_branch() => {
+                        return current(Some(branch.snapshot_id));
+                    }
+                    (_, Some(tag)) if may_be_tag && !tag.is_branch() => tag.snapshot_id,
+                    _ if may_be_branch && name == MAIN_BRANCH => return current(None),
                     _ => {
-                        let near = suggestion(
-                            version,
-                            "branches and tags",
-                            &refs.keys().map(String::as_str).collect::<Vec<_>>(),
-                        );
-                        return Err(missing(format!("snapshot, branch or tag {}", quoted(version)))
-                            .with_optional_hint(near));
+                        let what = if !may_be_tag {
+                            "branch"
+                        } else if !may_be_branch {
+                            "tag"
+                        } else {
+                            "snapshot, branch or tag"
+                        };
+                        let mut names: Vec<_> =
+                            refs.keys().map(String::as_str).filter(|known| known != name).collect();
+                        names.sort_unstable();
+                        return Err(missing(format!("{what} {}", quoted(name)))
+                            .with_optional_hint(suggestion(name, "branches and tags", &names)));
                     }
                 }
             }
@@ -101,12 +146,23 @@ impl Run {
         Ok(reader.with_pruning(self.state.settings.pruning()))
     }
 
-    pub fn scan(&self, table: &Table, version: &Version) -> Result<Relation> {
-        Relation::scan(
-            &sql_name(table.ident()),
-            Arc::new(self.reader(table, version)?),
-            sql_fields(&version.schema)?,
-        )
+    /// The rows, and what their columns are, by the label that the scan has in plans.
+    pub fn scan(&self, table: &Table, version: &Version) -> Result<(Relation, String, Scanned)> {
+        let (uuid, stored) = (table.metadata().uuid(), version.schema.as_struct().fields());
+        let mut fields = sql_fields(&version.schema)?;
+        fields.iter_mut().zip(stored).for_each(|(field, stored)| mark(field, stored, uuid));
+        let defaulted = stored
+            .iter()
+            .filter(|field| field.initial_default.is_some())
+            .map(|field| field.name.clone())
+            .collect();
+        let label = sql_name(table.ident())
+            + &version
+                .snapshot_id
+                .map(|id| format!("@{id}:{}", version.schema.schema_id()))
+                .unwrap_or_default();
+        let rows = Relation::scan(&label, Arc::new(self.reader(table, version)?), fields.clone())?;
+        Ok((rows, label, Scanned { id: field_provenance(uuid, 0), fields, defaulted }))
     }
 
     /// The table that `command` writes to, or its branch if the name ends in `.branch_…`.

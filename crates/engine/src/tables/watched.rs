@@ -11,7 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use nunatak_table::TableReader;
 
 #[derive(Debug)]
-pub(super) struct Watched {
+pub(crate) struct Watched {
     reader: TableReader,
     scans: Mutex<Vec<Vec<Expr>>>,
 }

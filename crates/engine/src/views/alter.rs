@@ -9,12 +9,13 @@ use nunatak_dialect::{Error, ErrorClass, Result};
 use super::create::{Draft, refuse_reserved};
 use super::{Definition, TemporaryView};
 use crate::errors::Classify;
+use crate::impact::{Renaming, check_guard_properties};
 use crate::lookup::sql_name;
 use crate::namespaces::split_change;
 use crate::run::Run;
 
 impl Run {
-    pub async fn alter_view(&self, name: &Path, change: &ViewChange) -> Result<()> {
+    pub async fn alter_view(&mut self, name: &Path, change: &ViewChange) -> Result<()> {
         if let ViewChange::SchemaMode(mode) = change {
             self.state.settings.mode_to_store(Some(*mode))?;
         }
@@ -45,6 +46,7 @@ impl Run {
             ViewChange::Properties(change) => {
                 let (set, remove) = split_change(change);
                 refuse_reserved(set.keys().chain(&remove))?;
+                check_guard_properties(&set)?;
                 let update = |view: &View| {
                     let metadata =
                         update_view_properties(view.metadata(), set.clone(), &remove).classify()?;
@@ -52,9 +54,13 @@ impl Run {
                 };
                 self.change_view(view, update).await
             }
-            ViewChange::RenameTo(to) => {
+            ViewChange::Refresh => self.refresh_view(view).await,
+            ViewChange::RenameTo { to, cascade } => {
                 self.reference(name).await?;
-                self.rename(view.entry(), to).await
+                match cascade {
+                    true => self.rename_with_views(Renaming::Object { from: &view.entry(), to }).await,
+                    false => self.rename(view.entry(), to).await.map(drop),
+                }
             }
         }
     }
@@ -79,15 +85,18 @@ impl Run {
                 self.define_temporary_view(&view.name, draft, view.comment.clone()).await
             }
             ViewChange::Properties(_) => Err(Error::unsupported("properties on a temporary view")),
-            ViewChange::RenameTo(to) if to.parts.len() > 1 => Err(Error::new(
+            ViewChange::Refresh | ViewChange::RenameTo { cascade: true, .. } => {
+                Err(Error::unsupported("REFRESH or CASCADE on a temporary view"))
+            }
+            ViewChange::RenameTo { to, .. } if to.parts.len() > 1 => Err(Error::new(
                 ErrorClass::TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS,
                 "A temporary view belongs to no namespace.",
             )),
-            ViewChange::RenameTo(to) if self.temporary_view(&to.parts).is_some() => Err(Error::new(
+            ViewChange::RenameTo { to, .. } if self.temporary_view(&to.parts).is_some() => Err(Error::new(
                 ErrorClass::TABLE_OR_VIEW_ALREADY_EXISTS,
                 format!("The temporary view {to} exists already."),
             )),
-            ViewChange::RenameTo(to) => {
+            ViewChange::RenameTo { to, .. } => {
                 self.replace_temporary_view(
                     &view.name,
                     Some(TemporaryView { name: to.last().to_owned(), ..view.clone() }),

@@ -7,9 +7,10 @@ use nunatak_dialect::{Error, ErrorClass, Field, Result, bind_query};
 
 use super::rebind::without_default;
 use super::{Definition, TemporaryView, is_reserved_property};
+use crate::analysis::Analysis;
+use crate::impact::check_guard_properties;
 use crate::lookup::{already_exists, sql_name, wrong_kind};
 use crate::namespaces::unless_taken;
-use crate::resolve::Analysis;
 use crate::run::Run;
 use crate::types::require_distinct_names;
 
@@ -31,6 +32,7 @@ impl Run {
         let mode = self.state.settings.mode_to_store(create.schema_mode)?;
         refuse_reserved(create.properties.iter().map(|(key, _)| key))?;
         let properties: Properties = create.properties.iter().cloned().collect();
+        check_guard_properties(&properties)?;
         let ident = self.new_ident(&create.name).await?;
         let existing = self.find_entry(&ident).await?;
         // Only a replacement can close a cycle.

@@ -110,7 +110,12 @@ impl Definition {
             setting(key).map_or(default, |value| value.trim().eq_ignore_ascii_case("true"))
         };
         Ok(Self {
-            has_column_list: renames || (is_current && properties.contains_key(COLUMN_LIST)),
+            // Another engine doesn't say whether there was a list, but only a list gives a column another name.
+            has_column_list: if is_current && properties.contains_key(QUERY_HASH) {
+                properties.contains_key(COLUMN_LIST)
+            } else {
+                renames
+            },
             namespace: if stored.default_namespace.is_empty() {
                 view.ident().namespace.to_vec()
             } else {
@@ -172,6 +177,16 @@ impl Definition {
             base: view.clone(),
             metadata: Arc::new(version.replace(view.metadata(), set, &remove).classify()?),
         })
+    }
+
+    /// Adds a version whose query differs from the view's only in the names of what it reads.
+    pub fn following_rename(&self, view: &View) -> Result<Change> {
+        let (mut version, set) = self.version("cascade", Some(view))?;
+        version.default_catalog = view.metadata().current_version().default_catalog().cloned();
+        let metadata = version
+            .replace(view.metadata(), set, &[TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH].map(String::from))
+            .classify()?;
+        Ok(Change::ReplaceView { base: view.clone(), metadata: Arc::new(metadata) })
     }
 
     /// Adds a version that differs from the view's in its schema alone, and keeps other engines' dialects.

@@ -1,20 +1,23 @@
 //! Views: how they are stored, how they follow their tables, and the statements that change them.
 
 mod alter;
+mod columns;
 mod create;
 mod definition;
 mod rebind;
+mod refresh;
 mod stand_in;
 
 use std::sync::Arc;
 
+pub(crate) use columns::{column_differences, same_columns};
 pub(crate) use definition::{Definition, is_reserved_property};
 use nunatak_catalog::{Change, CommitOutcome, View};
 use nunatak_dialect::names::{quoted_if_needed, same_name};
 use nunatak_dialect::{Error, ErrorClass, Result};
-pub(crate) use rebind::rebind;
+pub(crate) use rebind::{Rebound, rebind};
 
-use crate::resolve::Analysis;
+use crate::analysis::Analysis;
 use crate::run::Run;
 
 /// A view that lasts as long as its session.

@@ -3,16 +3,37 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
-use nunatak::Options;
+use nunatak::{Effect, Options};
 
 const EXAMPLES: &str = "\
 Examples:
   nunatak sql                                 Start the shell
-  nunatak sql -f migration.sql                Run a script
+  nunatak check -f migration.sql              See what a script would do to views
+  nunatak sql -f migration.sql                Run it
   nunatak sql --format csv -c 'SELECT * FROM shop.orders' > orders.csv
 
-Exit status: 0 for success, 1 when a statement failed, 2 for a wrong call or a catalog
-that can't be opened, 130 after Ctrl-C, 141 when the reader of the output went away.";
+Exit status: 0 for success, 1 when a statement or a check failed, 2 for a wrong call or a
+catalog that can't be opened, 130 after Ctrl-C, 141 when the reader of the output went away.";
+
+const CHECK_EXAMPLES: &str = "\
+Effects that fail the check by default:
+  breaks            The view no longer resolves
+  changes-results   A name in the view means other data
+  unchecked         The view may be affected, and can't be analysed
+  invalid           The statement itself would fail
+Other effects:
+  may-fail          A cast or a statement can fail on some data
+  differs-in-spark  Spark would fail on the view, or misread it
+  loses-data        The statement drops data
+  adapts            The view's columns change, as its mode allows
+  heals             The view was broken, and resolves again
+
+Examples:
+  nunatak check -c 'ALTER TABLE shop.orders DROP COLUMN total'
+  nunatak check -f migrations/*.sql --format github --graph impact.mmd
+  nunatak check                               List the views that are broken now
+
+Exit status: 0 when the check passes, 1 when a finding fails it, 2 when it couldn't be made.";
 
 /// Spark SQL on Apache Iceberg, where a schema change never surprises a reader
 #[derive(Debug, Parser)]
@@ -29,6 +50,9 @@ pub enum Command {
     /// Run statements from -c, -f or standard input; on a terminal, start a shell
     #[command(after_help = EXAMPLES)]
     Sql(Sql),
+    /// Say what statements would do to views and data, and change nothing; with none, list broken views
+    #[command(after_help = CHECK_EXAMPLES)]
+    Check(Check),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will load the script
@@ -74,6 +98,11 @@ impl Lake {
         let aliases = self.catalog_alias.iter().map(|alias| alias.trim()).filter(|alias| !alias.is_empty());
         aliases.fold(options, |options, alias| options.catalog_alias(alias))
     }
+
+    /// Whether the catalog is the warehouse's own, and there is no warehouse yet.
+    pub fn is_absent(&self) -> bool {
+        self.catalog.as_deref().is_none_or(str::is_empty) && matches!(self.warehouse.try_exists(), Ok(false))
+    }
 }
 
 #[derive(Debug, Args)]
@@ -100,6 +129,40 @@ pub enum Format {
     Table,
     Csv,
     Json,
+}
+
+#[derive(Debug, Args)]
+pub struct Check {
+    /// Check these statements
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true, conflicts_with = "file")]
+    pub command: Option<String>,
+    /// Check these files as one script, in the order given; - is standard input
+    #[arg(short, long, num_args = 1.., value_hint = ValueHint::FilePath)]
+    pub file: Vec<PathBuf>,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
+    pub format: CheckFormat,
+    /// The effects that fail the check, in place of the default ones; repeat it, or use commas
+    #[arg(long, value_name = "EFFECT", value_delimiter = ',', value_parser = effect)]
+    pub fail_on: Option<Vec<Effect>>,
+    /// Also draw the affected objects in this file, as a Mermaid flowchart
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub graph: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum CheckFormat {
+    Text,
+    Json,
+    Github,
+    Junit,
+}
+
+fn effect(name: &str) -> Result<Effect, String> {
+    name.parse().map_err(|_| {
+        let names: Vec<_> = Effect::ALL.iter().map(|effect| effect.name()).collect();
+        format!("the effects are {}", names.join(", "))
+    })
 }
 
 /// Reads `512M`, `1.5GB` or `2GiB`, all in powers of 1024, or a plain number of bytes.

@@ -1,6 +1,7 @@
 //! The command line: arguments, scripts, the shell and the output formats.
 
 mod args;
+mod check;
 mod decode;
 mod interrupt;
 mod output;
@@ -24,7 +25,7 @@ use script::Script;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
-    /// A statement failed, or its answer could not be written.
+    /// A statement or a check failed, or its answer could not be written.
     Failure = 1,
     /// A wrong call, or a catalog that can't be opened.
     WrongCall = 2,
@@ -56,6 +57,7 @@ pub fn main() -> Exit {
     let Arguments { lake, command } = Arguments::parse();
     match command {
         Command::Sql(options) => sql(&lake, &options).unwrap_or_else(|exit| exit),
+        Command::Check(options) => check::run(&lake, &options).unwrap_or_else(|exit| exit),
         Command::Completions { shell } => completions(shell),
     }
 }
@@ -63,11 +65,7 @@ pub fn main() -> Exit {
 fn sql(lake: &Lake, options: &Sql) -> Result<Exit, Exit> {
     let script = match (&options.command, &options.file) {
         (Some(text), _) => Some(Script::from_argument(text)),
-        (None, Some(path)) if path.as_os_str() == "-" => Some(Script::from_stdin()),
-        (None, Some(path)) => Some(Script::from_file(path).map_err(|cause| {
-            report::problem(&format!("Can't read {}: {cause}.", path.display()));
-            Exit::WrongCall
-        })?),
+        (None, Some(path)) => Some(Script::open(path)?),
         (None, None) if io::stdin().is_terminal() => None,
         (None, None) => Some(Script::from_stdin()),
     };

@@ -56,20 +56,26 @@ impl From<Error> for Failure {
     }
 }
 
+/// Opens the catalog and starts to watch for Ctrl-C, or reports why that failed.
+pub fn connect(lake: &Lake, in_shell: bool) -> Result<(Runtime, Session, Interrupts), Exit> {
+    let unstartable = |cause: io::Error| {
+        report::problem(&format!("Can't start: {cause}."));
+        Exit::Failure
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = runtime.map_err(unstartable)?;
+    let session = runtime.block_on(Session::open_with(lake.options())).map_err(|error| {
+        report::error(&error, None);
+        Exit::WrongCall
+    })?;
+    let interrupts = Interrupts::watch(&runtime, in_shell).map_err(unstartable)?;
+    Ok((runtime, session, interrupts))
+}
+
 impl Runner {
     /// Opens the catalog, or reports why that failed.
     pub fn open(lake: &Lake, options: &Sql, in_shell: bool) -> Result<Self, Exit> {
-        let unstartable = |cause: io::Error| {
-            report::problem(&format!("Can't start: {cause}."));
-            Exit::Failure
-        };
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(unstartable)?;
-        let session = runtime.block_on(Session::open_with(lake.options())).map_err(|error| {
-            report::error(&error, None);
-            Exit::WrongCall
-        })?;
-        let interrupts = Interrupts::watch(&runtime, in_shell).map_err(unstartable)?;
+        let (runtime, session, interrupts) = connect(lake, in_shell)?;
         Ok(Self {
             session,
             runtime,

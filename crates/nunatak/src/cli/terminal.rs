@@ -14,7 +14,11 @@ pub enum Style {
     Bold,
     Dim,
     Error,
+    Warning,
+    Success,
     Accent,
+    Removed,
+    Added,
 }
 
 /// What standard output or standard error leads to.
@@ -48,7 +52,11 @@ impl Stream {
             Style::Bold => "1",
             Style::Dim => "2",
             Style::Error => "1;31",
+            Style::Warning => "1;33",
+            Style::Success => "1;32",
             Style::Accent => "36",
+            Style::Removed => "31",
+            Style::Added => "32",
         };
         format!("\x1b[{code}m{text}\x1b[0m").into()
     }

@@ -89,7 +89,7 @@ pub fn error(out: &mut Vec<u8>, error: &Error, site: Site<'_>, line_is_open: boo
 }
 
 /// JSON lets some control characters stand in a string, which a terminal must not get.
-fn append(out: &mut Vec<u8>, json: &[u8], on_terminal: bool) {
+pub fn append(out: &mut Vec<u8>, json: &[u8], on_terminal: bool) {
     if !on_terminal {
         return out.extend_from_slice(json);
     }

@@ -18,11 +18,19 @@ use history::History;
 
 /// Reads and runs statements until the user leaves.
 pub fn run(mut runner: Runner, lake: &Lake) -> Result<Exit, Exit> {
+    let exit = converse(&mut runner, lake);
+    if runner.session.in_transaction() {
+        report::notice("The open transaction was rolled back: nothing since BEGIN was committed.");
+    }
+    exit
+}
+
+fn converse(runner: &mut Runner, lake: &Lake) -> Result<Exit, Exit> {
     let unusable = |cause: ReadlineError| {
         report::problem(&format!("Can't read from the terminal: {cause}."));
         Exit::Failure
     };
-    let mut editor = editor::new(&runner).map_err(unusable)?;
+    let mut editor = editor::new(runner).map_err(unusable)?;
     let history = History::load(&mut editor);
     report::say(&format!(
         "nunatak {} on {}. End statements with ; and type help for help.",
@@ -30,7 +38,8 @@ pub fn run(mut runner: Runner, lake: &Lake) -> Result<Exit, Exit> {
         escaped(&lake.warehouse.to_string_lossy())
     ));
     loop {
-        let prompt = format!("{}> ", escaped(&runner.session.namespace()));
+        let state = if runner.session.in_transaction() { " (in transaction)" } else { "" };
+        let prompt = format!("{}{state}> ", escaped(&runner.session.namespace()));
         let styled = Stream::stderr().paint(Style::Accent, &prompt);
         let entry = match editor.readline(&(&prompt, styled)) {
             Ok(entry) => entry,
@@ -47,10 +56,10 @@ pub fn run(mut runner: Runner, lake: &Lake) -> Result<Exit, Exit> {
             history.add(&mut editor, &entry);
         }
         match command {
-            None => run_statements(&runner, &entry)?,
+            None => run_statements(runner, &entry)?,
             Some(Command::Quit) => return Ok(Exit::Success),
             Some(Command::Help) => report::say(commands::HELP),
-            Some(Command::Sql(sql)) => run_statements(&runner, &sql)?,
+            Some(Command::Sql(sql)) => run_statements(runner, &sql)?,
             Some(Command::Setting(setting, value)) => setting.apply(value, &mut runner.layout),
             Some(Command::Unknown(name)) => {
                 report::problem(&format!("There is no command {name}. \\? lists them."))

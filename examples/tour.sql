@@ -24,7 +24,9 @@ INSERT INTO orders (id, customer, total) VALUES (3, 'Edsger', 7.50);
 -- BINDING keeps its columns, and ignores the new one.
 SELECT * FROM strict ORDER BY id;
 
--- The ids outgrow INT. From here on `strict` refuses to answer; the README shows its error.
+-- The ids outgrow INT. Ask first what widening them would do to each view...
+EXPLAIN ALTER TABLE orders ALTER COLUMN id TYPE BIGINT;
+-- ...and do it anyway. From here on `strict` refuses to answer; the README shows its error.
 ALTER TABLE orders ALTER COLUMN id TYPE BIGINT;
 
 -- COMPENSATION casts `id` back to the INT that its readers expect.

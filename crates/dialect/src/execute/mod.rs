@@ -48,6 +48,8 @@ impl Executor {
             "unions_to_filter",
         ];
         logical.retain(|rule| !unused.contains(&rule.name()));
+        // This rule writes a filter out through every projection, past the bound of `inlining`.
+        logical.retain(|rule| rule.name() != "eliminate_outer_join");
         logical.push(Arc::new(narrowed_filters::NarrowedFilters));
         let mut physical = PhysicalOptimizer::new().rules;
         // Scans get their filters from the logical plan. This rule would only write them out again, past the bound of `inlining`.

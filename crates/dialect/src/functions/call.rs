@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment, Sort, WindowFunction, WindowFunctionParams};
+use datafusion::logical_expr::expr::{
+    AggregateFunction, NullTreatment, Sort, WindowFunction, WindowFunctionParams,
+};
 use datafusion::logical_expr::{AggregateUDF, Expr, WindowFrame, WindowFunctionDefinition};
 
 use crate::context::Context;
@@ -49,7 +51,14 @@ impl AggregateCall<'_> {
             return self.window(function, args);
         }
         let filter = self.filter.clone().map(Box::new);
-        Expr::AggregateFunction(AggregateFunction::new_udf(function, args, self.distinct, filter, Vec::new(), self.nulls()))
+        Expr::AggregateFunction(AggregateFunction::new_udf(
+            function,
+            args,
+            self.distinct,
+            filter,
+            Vec::new(),
+            self.nulls(),
+        ))
     }
 
     /// Applies a DataFusion window function over this call's window.

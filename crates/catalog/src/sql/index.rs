@@ -34,7 +34,7 @@ fn parts() -> [String; 4] {
         ),
         "CREATE INDEX nunatak_view_words_by_file_v1 ON nunatak_view_words_v1 (file_id)".to_owned(),
         "CREATE INDEX IF NOT EXISTS nunatak_view_pointers_v1
-            ON iceberg_tables (catalog_name, metadata_location, table_namespace, table_name)
+            ON iceberg_tables (catalog_name, metadata_location, table_namespace, table_name, iceberg_type)
             WHERE iceberg_type = 'VIEW'"
             .to_owned(),
     ]

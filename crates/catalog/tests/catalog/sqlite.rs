@@ -6,15 +6,8 @@ use nunatak_catalog::{
     Catalog, Change, CommitOutcome, ErrorKind, NamespaceIdent, Properties, SqlCatalog, SqlCatalogOptions,
     TableIdent,
 };
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{Connection, SqliteConnection};
 
 use crate::support::*;
-
-async fn connect(warehouse: &Path) -> SqliteConnection {
-    let options = SqliteConnectOptions::new().filename(warehouse.join("catalog.db")).create_if_missing(true);
-    SqliteConnection::connect_with(&options).await.unwrap()
-}
 
 #[tokio::test]
 async fn reading_creates_nothing_and_sees_a_later_first_write() {

@@ -3,34 +3,59 @@
 use std::sync::Arc;
 
 use iceberg::TableRequirement;
+use iceberg::spec::SqlViewRepresentation;
 use nunatak_catalog::{
-    Catalog, Change, ErrorKind, NamespaceIdent, ObjectKind, Properties, TableIdent, update_view_properties,
+    Catalog, Change, ErrorKind, NamespaceIdent, ObjectKind, Overlay, Properties, TableIdent, ViewDefinition,
+    update_view_properties,
 };
 use uuid::Uuid;
 
+use crate::plain::Plain;
 use crate::support::*;
 
+/// The cases after `with base` also take the catalog that writes files, which may be the same.
 macro_rules! suite {
-    ($kind:ident, $open:path) => {
-        suite!($kind, $open:
+    ($kind:ident, $layer:path) => {
+        suite!($kind, $layer:
             default_namespace_always_exists, namespaces_nest, namespace_properties_change,
             only_an_empty_namespace_drops, tables_and_views_share_names, stale_bases_conflict,
-            a_commit_is_all_or_nothing, later_changes_see_earlier_ones, assertions_guard_a_commit,
-            renames_and_drops_check_the_kind, a_table_is_replaced_whole, registering_adopts_a_file,
-            lost_metadata_can_be_listed_and_dropped, find_prefers_the_exact_case, odd_names_stay_names);
+            later_changes_see_earlier_ones, assertions_guard_a_commit, a_table_is_replaced_whole,
+            find_prefers_the_exact_case, find_knows_odd_capitals, odd_names_stay_names,
+            views_are_found_by_their_words, mentions_follow_commits, mentions_guard_a_commit;
+            with base a_commit_is_all_or_nothing, renames_and_drops_check_the_kind, registering_adopts_a_file,
+            lost_metadata_can_be_listed_and_dropped);
     };
-    ($kind:ident, $open:path: $($case:ident),*) => {
+    ($kind:ident, $layer:path: $($case:ident),*; with base $($with_base:ident),*) => {
         mod $kind {
+            use super::*;
+
             $(#[tokio::test]
             async fn $case() {
-                let folder = tempfile::tempdir().unwrap();
-                super::$case(&$open(folder.path()).await).await;
+                let folder = quick_folder();
+                super::$case(&*$layer(Arc::new(open(folder.path()).await))).await;
+            })*
+            $(#[tokio::test]
+            async fn $with_base() {
+                let folder = quick_folder();
+                let base: Arc<dyn Catalog> = Arc::new(open(folder.path()).await);
+                super::$with_base(&*base, &*$layer(base.clone())).await;
             })*
         }
     };
 }
 
-suite!(on_sqlite, crate::support::open);
+suite!(on_sqlite, std::convert::identity);
+suite!(on_the_provided_methods, Plain::over);
+suite!(on_an_overlay, overlay);
+suite!(on_stacked_overlays, stacked);
+
+fn overlay(base: Arc<dyn Catalog>) -> Arc<dyn Catalog> {
+    Arc::new(Overlay::new(base))
+}
+
+fn stacked(base: Arc<dyn Catalog>) -> Arc<dyn Catalog> {
+    overlay(overlay(base))
+}
 
 async fn children(catalog: &dyn Catalog, parent: Option<&str>) -> Vec<String> {
     let found = catalog.list_namespaces(parent.map(namespace).as_ref()).await.unwrap();
@@ -43,10 +68,6 @@ fn drop_namespace(dotted: &str) -> Change {
 
 fn drop_table(dotted: &str) -> Change {
     Change::Drop { ident: ident(dotted), kind: ObjectKind::Table }
-}
-
-fn rename(from: &str, to: &str, kind: ObjectKind) -> Change {
-    Change::Rename { from: ident(from), to: ident(to), kind }
 }
 
 async fn default_namespace_always_exists(catalog: &dyn Catalog) {
@@ -127,8 +148,8 @@ async fn stale_bases_conflict(catalog: &dyn Catalog) {
     assert_eq!(conflict(catalog, [unmet]).await, "default.t");
 }
 
-async fn a_commit_is_all_or_nothing(catalog: &dyn Catalog) {
-    commit(catalog, [create_table(catalog, ident("default.t"))]).await;
+async fn a_commit_is_all_or_nothing(base: &dyn Catalog, catalog: &dyn Catalog) {
+    commit(base, [create_table(catalog, ident("default.t"))]).await;
     let t = table(catalog, "default.t").await;
     let changes = [set_property(&t, "k", "1"), create_namespace("a"), drop_table("default.missing")];
     assert_eq!(refusal(catalog, changes).await, ErrorKind::NoSuchObject);
@@ -167,9 +188,8 @@ async fn assertions_guard_a_commit(catalog: &dyn Catalog) {
     assert_eq!(listing(catalog, "default").await, ["table t"]);
 }
 
-async fn renames_and_drops_check_the_kind(catalog: &dyn Catalog) {
-    commit(catalog, [create_table(catalog, ident("default.t")), create_view(catalog, ident("default.v"))])
-        .await;
+async fn renames_and_drops_check_the_kind(base: &dyn Catalog, catalog: &dyn Catalog) {
+    commit(base, [create_table(catalog, ident("default.t")), create_view(catalog, ident("default.v"))]).await;
     assert_eq!(refusal(catalog, [drop_table("default.v")]).await, ErrorKind::WrongKind);
     for (to, kind, refused) in [
         ("default.u", ObjectKind::View, ErrorKind::WrongKind),
@@ -195,12 +215,10 @@ async fn a_table_is_replaced_whole(catalog: &dyn Catalog) {
     assert_eq!(conflict(catalog, [replace]).await, "default.t");
 }
 
-async fn registering_adopts_a_file(catalog: &dyn Catalog) {
-    let made = commit(
-        catalog,
-        [create_table(catalog, ident("default.t")), create_view(catalog, ident("default.v"))],
-    )
-    .await;
+async fn registering_adopts_a_file(base: &dyn Catalog, catalog: &dyn Catalog) {
+    let made =
+        commit(base, [create_table(catalog, ident("default.t")), create_view(catalog, ident("default.v"))])
+            .await;
     let register = |location: &str| Change::Register {
         ident: ident("default.copy"),
         kind: ObjectKind::Table,
@@ -216,8 +234,8 @@ async fn registering_adopts_a_file(catalog: &dyn Catalog) {
     assert_eq!(table(catalog, "default.copy").await.metadata_location(), made[0].metadata_location());
 }
 
-async fn lost_metadata_can_be_listed_and_dropped(catalog: &dyn Catalog) {
-    let made = commit(catalog, [create_table(catalog, ident("default.t"))]).await;
+async fn lost_metadata_can_be_listed_and_dropped(base: &dyn Catalog, catalog: &dyn Catalog) {
+    let made = commit(base, [create_table(catalog, ident("default.t"))]).await;
     catalog.storage().delete(made[0].metadata_location()).await.unwrap();
     let error = catalog.load(&ident("default.t")).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::MissingFile);
@@ -263,4 +281,91 @@ async fn odd_names_stay_names(catalog: &dyn Catalog) {
         assert!(below.ends_with(&table.metadata().uuid().to_string()));
         assert!(!below.contains('.') && below.matches('/').count() == 2, "{below}");
     }
+}
+
+async fn find_knows_odd_capitals(catalog: &dyn Catalog) {
+    let pairs = [
+        ("\u{212a}elvin", "kelvin"),
+        ("ok", "O\u{212a}"),
+        ("İzmir", "i\u{307}ZMIR"),
+        ("ΟΔΟΣ", "οδοσ"),
+        ("a%\\B", "A%\\b"),
+    ];
+    commit(catalog, pairs.map(|(stored, _)| create_table(catalog, ident(&format!("default.{stored}")))))
+        .await;
+    for (stored, spelled) in pairs {
+        let found = catalog.find_entry(&ident(&format!("DEFAULT.{spelled}"))).await.unwrap();
+        assert_eq!(found.unwrap().ident.name, stored);
+    }
+    for other in ["default.o_", "default.%", "default.ok\0", &format!("default.{}", "x".repeat(60_000))] {
+        assert_eq!(catalog.find_entry(&ident(other)).await.unwrap(), None);
+    }
+}
+
+async fn views_are_found_by_their_words(catalog: &dyn Catalog) {
+    assert!(mentioning(catalog, &["orders"]).await.is_empty());
+    let many: Vec<_> = (0..450).map(|n| format!("c{n}")).collect();
+    let long = "w".repeat(3000);
+    let mut two_dialects = ViewDefinition::new(schema(), "SELECT * FROM in_spark", Vec::new());
+    two_dialects
+        .representations
+        .push(SqlViewRepresentation { sql: "TABLE in_trino".into(), dialect: "trino".into() });
+    let location = catalog.new_location(&ident("a.both"), Uuid::nil());
+    let metadata = Arc::new(two_dialects.create(Uuid::nil(), location, Properties::new()).unwrap());
+    let changes = [
+        create_namespace("a.b"),
+        create_table(catalog, ident("default.orders")),
+        create_view_as(catalog, ident("default.v"), "SELECT * FROM shop.`Orders`"),
+        create_view_as(catalog, ident("a.b.v"), "SELECT orders_2 FROM `Daily Sales`, ÉTÉ"),
+        create_view_as(catalog, ident("a.wide"), &format!("SELECT {}, '{long}' FROM sales", many.join(","))),
+        Change::CreateView { ident: ident("a.both"), metadata },
+    ];
+    commit(catalog, changes).await;
+    let all = ["a.both", "a.wide", "a.b.v", "default.v"];
+    for (names, views) in [
+        (&["ORDERS"][..], &["default.v"][..]),
+        (&["daily-sales"], &["a.b.v"]),
+        (&["daily orders"], &[]),
+        (&["sales", "été", "orders"], &all[1..]),
+        (&["c449 c0 c200"], &["a.wide"]),
+        (&[&long], &["a.wide"]),
+        (&["in_trino"], &["a.both"]),
+        (&["order"], &[]),
+        (&["?!"], &all),
+        (&[], &[]),
+    ] {
+        assert_eq!(mentioning(catalog, names).await, views, "{names:?}");
+    }
+    assert_eq!(catalog.all_views().await.unwrap(), catalog.views_mentioning(&strings(&[""])).await.unwrap());
+}
+
+async fn mentions_follow_commits(catalog: &dyn Catalog) {
+    commit(catalog, [create_view_as(catalog, ident("default.v"), "TABLE old")]).await;
+    let replaced = commit(catalog, [replace_view(&view(catalog, "default.v").await, "TABLE new")]).await;
+    assert!(mentioning(catalog, &["old"]).await.is_empty());
+    assert_eq!(catalog.views_mentioning(&strings(&["new"])).await.unwrap(), [replaced[0].entry()]);
+    commit(catalog, [rename("default.v", "default.w", ObjectKind::View)]).await;
+    assert_eq!(mentioning(catalog, &["new"]).await, ["default.w"]);
+    commit(catalog, [Change::Drop { ident: ident("default.w"), kind: ObjectKind::View }]).await;
+    assert!(mentioning(catalog, &["new"]).await.is_empty());
+}
+
+async fn mentions_guard_a_commit(catalog: &dyn Catalog) {
+    let none = assert_mentions(catalog, "t").await;
+    let create = |name| create_view_as(catalog, ident(name), "TABLE t");
+    assert_eq!(conflict(catalog, [create("default.b"), none.clone()]).await, "default.b");
+    commit(catalog, [none.clone(), create("default.b")]).await;
+    assert_eq!(conflict(catalog, [none, create_namespace("n")]).await, "default.b");
+
+    let one = assert_mentions(catalog, "t").await;
+    commit(catalog, [create_view(catalog, ident("default.unrelated")), one.clone()]).await;
+    for (change, culprit) in [
+        (create("default.c"), "default.c"),
+        (replace_view(&view(catalog, "default.b").await, "FROM t"), "default.b"),
+        (rename("default.b", "default.a", ObjectKind::View), "default.a"),
+        (Change::Drop { ident: ident("default.b"), kind: ObjectKind::View }, "default.b"),
+    ] {
+        assert_eq!(conflict(catalog, [change, one.clone()]).await, culprit);
+    }
+    assert_eq!(children(catalog, None).await, ["default"]);
 }

@@ -7,13 +7,26 @@ use iceberg::spec::{
     FormatVersion, NestedField, PartitionSpec, PrimitiveType, Schema, SortOrder, TableMetadataBuilder,
 };
 use nunatak_catalog::{
-    Catalog, Change, CommitOutcome, ErrorKind, NamespaceIdent, Object, Properties, SqlCatalog,
+    Catalog, Change, CommitOutcome, ErrorKind, NamespaceIdent, Object, ObjectKind, Properties, SqlCatalog,
     SqlCatalogOptions, Table, TableIdent, View, ViewDefinition,
 };
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{Connection, SqliteConnection};
 use uuid::Uuid;
 
 pub async fn open(warehouse: &std::path::Path) -> SqlCatalog {
     SqlCatalog::open(SqlCatalogOptions::new(warehouse.to_str().unwrap())).await.unwrap()
+}
+
+/// A warehouse in memory if there is a place for one, since each commit syncs its files.
+pub fn quick_folder() -> tempfile::TempDir {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
+}
+
+/// A connection that stands for another engine.
+pub async fn connect(warehouse: &std::path::Path) -> SqliteConnection {
+    let options = SqliteConnectOptions::new().filename(warehouse.join("catalog.db")).create_if_missing(true);
+    SqliteConnection::connect_with(&options).await.unwrap()
 }
 
 pub fn namespace(dotted: &str) -> NamespaceIdent {
@@ -50,8 +63,38 @@ pub fn create_table(catalog: &dyn Catalog, ident: TableIdent) -> Change {
 }
 
 pub fn create_view(catalog: &dyn Catalog, ident: TableIdent) -> Change {
+    create_view_as(catalog, ident, "SELECT 1L AS id")
+}
+
+pub fn replace_view(base: &View, sql: &str) -> Change {
+    let definition = ViewDefinition::new(schema(), sql, vec!["default".into()]);
+    let metadata = definition.replace(base.metadata(), Properties::new(), &[]).unwrap();
+    Change::ReplaceView { base: base.clone(), metadata: Arc::new(metadata) }
+}
+
+pub fn rename(from: &str, to: &str, kind: ObjectKind) -> Change {
+    Change::Rename { from: ident(from), to: ident(to), kind }
+}
+
+pub fn strings(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(ToString::to_string).collect()
+}
+
+/// The names of the views that mention one of these names.
+pub async fn mentioning(catalog: &dyn Catalog, names: &[&str]) -> Vec<String> {
+    let views = catalog.views_mentioning(&strings(names)).await.unwrap();
+    views.iter().map(|view| view.ident.to_string()).collect()
+}
+
+/// The assertion that the views which mention a name stay as they are.
+pub async fn assert_mentions(catalog: &dyn Catalog, name: &str) -> Change {
+    let names = strings(&[name]);
+    Change::AssertMentions { views: catalog.views_mentioning(&names).await.unwrap(), names }
+}
+
+pub fn create_view_as(catalog: &dyn Catalog, ident: TableIdent, sql: &str) -> Change {
     let uuid = Uuid::new_v4();
-    let definition = ViewDefinition::new(schema(), "SELECT 1L AS id", vec!["default".into()]);
+    let definition = ViewDefinition::new(schema(), sql, vec!["default".into()]);
     let metadata = definition.create(uuid, catalog.new_location(&ident, uuid), Properties::new()).unwrap();
     Change::CreateView { ident, metadata: Arc::new(metadata) }
 }

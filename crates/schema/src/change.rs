@@ -17,6 +17,30 @@ pub enum Position {
     After(ColumnPath),
 }
 
+/// A dropped column to bring back with [`EditSchema::restore`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RestoredColumn {
+    pub(crate) name: ColumnPath,
+    pub(crate) new_name: Option<String>,
+    pub(crate) recent_schemas: Vec<i32>,
+}
+
+impl RestoredColumn {
+    /// The column that was last dropped under `name`, to be called `new_name` if there is one.
+    pub fn new(name: impl Into<ColumnPath>, new_name: Option<&str>) -> Self {
+        Self { name: name.into(), new_name: new_name.map(str::to_owned), recent_schemas: Vec::new() }
+    }
+
+    /// Gives the ids of the schemas that were last current, latest first.
+    ///
+    /// The other schemas are taken to have come in the order of their ids. That is so unless a change was
+    /// undone, since a schema that comes back keeps its id. The table's metadata log has the true order.
+    #[must_use]
+    pub fn with_recent_schemas(self, ids: impl IntoIterator<Item = i32>) -> Self {
+        Self { recent_schemas: ids.into_iter().collect(), ..self }
+    }
+}
+
 /// One step of an update. The methods of [`EditSchema`] make these, and say what each does.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -39,6 +63,8 @@ pub enum SchemaChange {
     MakeOptional(ColumnPath),
     /// Deletes a column.
     Delete(ColumnPath),
+    /// Brings a dropped column back.
+    Restore(RestoredColumn),
     /// Moves a column.
     Move(ColumnPath, Position),
     /// Makes the table able to hold rows of another schema.
@@ -157,10 +183,26 @@ pub trait EditSchema: Sized {
         self.with_change(SchemaChange::MakeOptional(name.into()))
     }
 
-    /// Deletes a column. Its name is free at once, and its field id is never used again.
+    /// Deletes a column. Its name is free at once, and no other column ever gets its field id.
     #[must_use]
     fn delete_column(self, name: impl Into<ColumnPath>) -> Self {
         self.with_change(SchemaChange::Delete(name.into()))
+    }
+
+    /// Brings back the column that was last dropped under a name, and with it its old values.
+    ///
+    /// It comes at the end of its struct, which must still exist, as optional, and otherwise as it last was:
+    /// with its field id, type, comment, defaults and fields. If no column was dropped under the name, one
+    /// that had it earlier will do. The same update may move it and set its comment, but no more.
+    #[must_use]
+    fn restore_column(self, name: impl Into<ColumnPath>, new_name: Option<&str>) -> Self {
+        self.restore(RestoredColumn::new(name, new_name))
+    }
+
+    /// Like [`restore_column`](Self::restore_column), with all its options.
+    #[must_use]
+    fn restore(self, column: RestoredColumn) -> Self {
+        self.with_change(SchemaChange::Restore(column))
     }
 
     /// Moves a column to the start of its struct. Moves run in order, after all additions.

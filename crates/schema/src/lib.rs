@@ -77,7 +77,7 @@ mod types;
 mod update;
 mod validate;
 
-pub use change::{EditSchema, Position, SchemaChange};
+pub use change::{EditSchema, Position, RestoredColumn, SchemaChange};
 pub use default::DefaultValue;
 pub use diff::{Difference, describe_changes};
 pub use error::{Error, ErrorKind, Result};

@@ -65,10 +65,11 @@ pub(crate) fn rebase(
 
 /// What became of a column whose name no longer means it.
 fn fate(before: &Index, now: &Index, id: FieldId) -> String {
-    let name = before.get(id).map(|node| node.path.to_string()).unwrap_or_default();
-    match now.get(id) {
-        Some(node) => format!("another commit renamed {name} to {}.", node.path),
-        None => format!("another commit dropped {name}."),
+    match (before.get(id), now.get(id)) {
+        (Some(old), Some(new)) => format!("another commit renamed {} to {}.", old.path, new.path),
+        (Some(old), None) => format!("another commit dropped {}.", old.path),
+        (None, Some(new)) => format!("another commit brought the dropped column back as {}.", new.path),
+        (None, None) => "the name no longer means the same dropped column.".to_owned(),
     }
 }
 

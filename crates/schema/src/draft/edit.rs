@@ -1,7 +1,8 @@
 //! Applies one change to a draft.
 
-use iceberg::spec::{self, FormatVersion, Literal, NestedField};
+use iceberg::spec::{self, FormatVersion, Literal, NestedField, TableMetadata};
 
+use super::restore::restored_and_changed;
 use super::{Attribute, Draft, Identifier, Move, Slot, Target, UnfitDefault};
 use crate::error::UPGRADE_HINT;
 use crate::index::FieldId;
@@ -20,7 +21,7 @@ impl Slot {
 }
 
 impl Draft {
-    pub(super) fn apply(&mut self, change: &SchemaChange) -> Result<()> {
+    pub(super) fn apply(&mut self, change: &SchemaChange, table: &TableMetadata) -> Result<()> {
         match change {
             SchemaChange::Add(column) => {
                 self.parent_struct(column).and_then(|parent| self.add(parent, column))
@@ -35,6 +36,7 @@ impl Draft {
             SchemaChange::RequireVerified(name) => self.column(name).and_then(|c| self.require(c, true)),
             SchemaChange::MakeOptional(name) => self.column(name).and_then(|c| self.set_required(c, false)),
             SchemaChange::Delete(name) => self.starting_column(name).and_then(|c| self.delete(&c)),
+            SchemaChange::Restore(column) => self.restore(column, table),
             SchemaChange::Move(name, position) => self.column(name).and_then(|c| self.move_to(c, position)),
             SchemaChange::UnionByName(schema) => self.union(None, schema.as_struct().fields()),
             SchemaChange::SetIdentifierFields(names) => {
@@ -60,6 +62,9 @@ impl Draft {
     fn touch(&mut self, column: &Target, attribute: Attribute) -> Result<()> {
         if self.deleted.contains(&column.field.id) {
             return Err(deleted_and_changed(&column.path));
+        }
+        if self.restored.contains(&column.field.id) && attribute != Attribute::Doc {
+            return Err(restored_and_changed(&column.path));
         }
         self.record(column, attribute);
         Ok(())

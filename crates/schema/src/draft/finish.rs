@@ -31,7 +31,7 @@ impl Draft {
     }
 
     /// The deleted field that a starting field is, or lies in.
-    fn deleted_ancestor(&self, id: FieldId) -> Option<&Node> {
+    pub(super) fn deleted_ancestor(&self, id: FieldId) -> Option<&Node> {
         self.base.lineage(id).find(|node| self.deleted.contains(&node.field.id))
     }
 

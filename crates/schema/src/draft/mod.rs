@@ -7,6 +7,7 @@ mod edit;
 mod finish;
 mod rebuild;
 mod resolve;
+mod restore;
 mod union;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -30,7 +31,7 @@ pub(crate) enum Attribute {
     Existence,
 }
 
-/// A name, and the existing column that it meant.
+/// A name, and the existing or dropped column that it meant.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Binding {
     pub change: usize,
@@ -113,6 +114,8 @@ struct Draft {
     edits: BTreeMap<FieldId, Target>,
     added: HashMap<Option<FieldId>, Vec<FieldId>>,
     deleted: BTreeSet<FieldId>,
+    /// Those of the added columns that were dropped before.
+    restored: BTreeSet<FieldId>,
     moves: HashMap<Option<FieldId>, Vec<Move>>,
     unfit_defaults: BTreeMap<(FieldId, Slot), UnfitDefault>,
     identifiers: Vec<Identifier>,
@@ -139,6 +142,7 @@ pub(crate) fn run(changes: &[SchemaChange], table: &TableMetadata) -> Result<Out
         edits: BTreeMap::new(),
         added: HashMap::new(),
         deleted: BTreeSet::new(),
+        restored: BTreeSet::new(),
         moves: HashMap::new(),
         unfit_defaults: BTreeMap::new(),
         identifiers,
@@ -146,7 +150,7 @@ pub(crate) fn run(changes: &[SchemaChange], table: &TableMetadata) -> Result<Out
     };
     for (position, change) in changes.iter().enumerate() {
         draft.change = position;
-        draft.apply(change).map_err(|error| error.at(position))?;
+        draft.apply(change, table).map_err(|error| error.at(position))?;
     }
     draft.finish(schema.as_struct().fields())
 }

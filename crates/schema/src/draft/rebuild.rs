@@ -60,7 +60,7 @@ impl Draft {
         Ok(Some(Arc::new(column.field)))
     }
 
-    fn starting_path(&self, id: FieldId) -> ColumnPath {
+    pub(super) fn starting_path(&self, id: FieldId) -> ColumnPath {
         self.base.get(id).map_or(ColumnPath::ROOT, |node| node.path.clone())
     }
 

@@ -11,4 +11,5 @@ mod layout;
 mod new_table;
 mod properties;
 mod rebase;
+mod restore;
 mod support;

@@ -150,6 +150,19 @@ impl TableReader {
         self.snapshot().null_evidence(own, field_id).await
     }
 
+    /// The locations of the data files whose rows read a field, at any depth, as its initial default or null,
+    /// since they neither store it nor have it as a partition value.
+    ///
+    /// A file's footer is read unless its metrics tell.
+    ///
+    /// # Errors
+    ///
+    /// If the schema has no such field, or a scan of the snapshot would be refused or fail.
+    pub async fn files_without(&self, field_id: i32) -> Result<HashSet<String>> {
+        let own = self.columns.get(..self.schema.as_struct().fields().len()).unwrap_or_default();
+        self.snapshot().files_without(own, field_id).await
+    }
+
     fn snapshot(&self) -> Snapshot<'_> {
         Snapshot {
             storage: &self.storage,

@@ -19,6 +19,7 @@ use object_store::path::Path;
 pub(super) use self::decoder::read_fields;
 pub(super) use self::footer::Footer;
 pub(super) use self::plan::{Matching, children};
+use self::plan::{ReadPlan, Source, has_field_id};
 pub(super) use self::stream::read;
 use super::column::{FieldPath, PartitionValues};
 use super::deletes::Deletes;
@@ -94,6 +95,19 @@ impl ScanFile {
                 Err(self.handle.corrupt(format!("it holds {found} rows, where {expected} were recorded")))
             }
         }
+    }
+
+    /// Whether the file does not store a field, by its footer.
+    pub async fn lacks(&self, path: &FieldPath, matching: &Matching) -> Result<bool> {
+        let footer = self.footer().await?;
+        let stored = footer.stored_schema(&self.handle)?;
+        // A plan would not tell this of a variant, which it never reads.
+        if has_field_id(stored.fields(), path.field.id) {
+            return Ok(false);
+        }
+        let parquet = footer.metadata.file_metadata().schema_descr();
+        let plan = ReadPlan::new(self, &stored, parquet, std::slice::from_ref(path.outermost()), matching)?;
+        Ok(matches!(plan.source_of(path), Some((_, Source::Constant(_)))))
     }
 
     pub fn summary(&self, path: &FieldPath) -> Summary {

@@ -226,6 +226,11 @@ fn without_ids(file: &ScanFile, what: &str) -> Error {
         .with_hint("Set the table property schema.name-mapping.default.")
 }
 
+/// Whether one of the fields, or a field inside one, has the id.
+pub(super) fn has_field_id(fields: &[FieldRef], id: i32) -> bool {
+    fields.iter().any(|field| field_id(field) == Some(id) || has_field_id(children(field.data_type()), id))
+}
+
 fn field_id(field: &Field) -> Option<i32> {
     field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use iceberg::spec::{DataFile, Datum, Literal, PrimitiveLiteral, Transform};
+use iceberg::spec::{DataFile, Datum, Literal, ManifestStatus, PrimitiveLiteral, Transform};
 
 use super::Snapshot;
 use super::header::Header;
+use super::load::Listed;
 use crate::scan::column::{Column, FieldPath, PartitionValues};
 use crate::scan::file::{FieldFacts, Matching};
 use crate::scan::prune::Summary;
@@ -17,9 +18,15 @@ pub(super) struct Entry<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub header: &'a Header,
     pub file: &'a DataFile,
+    /// Whether the manifest was written along with the file, rather than copied from another.
+    is_added: bool,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    pub fn new(snapshot: &'a Snapshot<'a>, header: &'a Header, listed: &'a Listed) -> Self {
+        Self { snapshot, header, file: listed.file(), is_added: listed.entry.status == ManifestStatus::Added }
+    }
+
     /// The identity partition values of these columns and of the fields inside them.
     pub fn partition_values(&self, columns: &[Arc<Column>]) -> Result<PartitionValues> {
         let mut values = HashMap::new();
@@ -101,18 +108,36 @@ impl Entry<'_> {
     /// Whether the file is certain not to store the column.
     ///
     /// Having no metrics for it proves nothing, since they can be turned off. The column must also be newer
-    /// than the manifest, and out of reach of the name mapping.
+    /// than the manifest, and out of reach of the name mapping. A manifest that was rewritten proves nothing
+    /// either: the column may have been dropped at the time, and restored since.
     pub fn lacks(&self, column: &Column) -> bool {
-        let file = self.file;
-        let counts = [file.column_sizes(), file.value_counts(), file.null_value_counts()];
         let is_mapped = matches!(
             self.snapshot.matching,
             Matching::ById { name_mapping: Some(names) } if names.contains_key(&column.id)
         );
-        i64::from(column.id) > self.header.highest_field_id
+        self.is_added
+            && i64::from(column.id) > self.header.highest_field_id
             && !is_mapped
-            && counts.iter().any(|counts| !counts.is_empty())
-            && !column.any_id(&|id| counts.iter().any(|counts| counts.contains_key(&id)))
+            && self.counts().iter().any(|counts| !counts.is_empty())
+            && !self.has_metrics(column)
+            && !self.was_dropped_before(column)
+    }
+
+    /// A write that began before a column was dropped stores it, in a manifest that doesn't name it.
+    fn was_dropped_before(&self, column: &Column) -> bool {
+        let mut schemas = self.snapshot.metadata.schemas_iter();
+        schemas.any(|it| {
+            i64::from(it.schema_id()) < self.header.schema_id && it.field_by_id(column.id).is_some()
+        })
+    }
+
+    /// Whether there are metrics for the column or for a field inside it, which shows that it is stored.
+    pub fn has_metrics(&self, column: &Column) -> bool {
+        column.any_id(&|id| self.counts().iter().any(|counts| counts.contains_key(&id)))
+    }
+
+    fn counts(&self) -> [&HashMap<i32, u64>; 3] {
+        [self.file.column_sizes(), self.file.value_counts(), self.file.null_value_counts()]
     }
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Header {
     pub partition_fields: Vec<(i32, Transform)>,
     /// The highest field id in the table's schema when the manifest was written.
     pub highest_field_id: i64,
+    /// The id of that schema.
+    pub schema_id: i64,
 }
 
 /// The header, and the manifest under a header that keeps the bounds of `field_ids` as bytes.
@@ -34,9 +36,11 @@ pub(super) fn simplify(manifest: &[u8], field_ids: &[i32]) -> Option<(Header, Ve
         let transform = field["transform"].as_str().and_then(|name| name.parse().ok());
         source.zip(transform).unwrap_or((-1, Transform::Unknown))
     };
+    let schema = parsed("schema").unwrap_or_default();
     let header = Header {
         partition_fields: parsed("partition-spec")?.as_array()?.iter().map(partition_field).collect(),
-        highest_field_id: parsed("schema").as_ref().and_then(highest_id).unwrap_or(i64::MAX),
+        highest_field_id: highest_id(&schema).unwrap_or(i64::MAX),
+        schema_id: schema["schema-id"].as_i64().unwrap_or(0),
     };
 
     let mut avro_schema = parsed("avro.schema")?;

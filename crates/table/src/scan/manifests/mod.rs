@@ -1,5 +1,6 @@
 //! From a snapshot to the data files that a scan must read.
 
+mod absent;
 mod deletes;
 mod entries;
 mod entry;
@@ -84,7 +85,7 @@ impl Snapshot<'_> {
                 if !self.includes(data_file) {
                     continue;
                 }
-                let entry = Entry { snapshot: self, header: &manifest.header, file: data_file };
+                let entry = Entry::new(self, &manifest.header, listed);
                 let handle = FileHandle::resolve(self.storage, data_file.file_path())?;
                 let mut file = ScanFile {
                     partition: entry.partition_values(&involved)?,

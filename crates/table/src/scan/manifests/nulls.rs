@@ -35,7 +35,7 @@ impl Snapshot<'_> {
                 if listed.file().record_count() == 0 || !self.includes(listed.file()) {
                     continue;
                 }
-                let entry = Entry { snapshot: self, header: &manifest.header, file: listed.file() };
+                let entry = Entry::new(self, &manifest.header, listed);
                 match entry.null_evidence(&path)? {
                     NullEvidence::NoNulls => {}
                     NullEvidence::HasNulls

@@ -26,11 +26,10 @@ pub fn render(review: &Review) -> String {
             Some((number, statement)) => page.heading(number, statement),
             None => page.line("", &[(Style::Bold, "Views as they are now")]),
         }
-        page.branches(&Node::of(&findings), "", None);
+        page.branches(&Node::of(&findings), "", &[]);
         page.text.push('\n');
     }
-    let style = if review.passes() { Style::Success } else { Style::Error };
-    page.line("", &[(style, review.verdict()), (Style::Plain, ": "), (Style::Plain, &review.summary())]);
+    page.verdict();
     page.text
 }
 
@@ -77,8 +76,19 @@ impl Page<'_> {
         self.line("", &[(Style::Plain, &statement.shortened(self.width.unwrap_or(WIDEST).max(NARROWEST)))]);
     }
 
-    /// `fix_above` is the fix that a view on the way here has shown, which is not said again.
-    fn branches(&mut self, node: &Node<'_>, margin: &str, fix_above: Option<&str>) {
+    fn verdict(&mut self) {
+        let (verdict, summary) = (self.review.verdict(), self.review.summary());
+        let style = if self.review.passes() { Style::Success } else { Style::Error };
+        for line in prose(&format!("{verdict}: {summary}"), self.room(0)) {
+            match line.strip_prefix(verdict) {
+                Some(rest) => self.line("", &[(style, verdict), (Style::Plain, rest)]),
+                None => self.line("", &[(Style::Plain, &line)]),
+            }
+        }
+    }
+
+    /// `above` holds the findings on the way here. What they have said is not said again.
+    fn branches<'f>(&mut self, node: &Node<'f>, margin: &str, above: &[&'f Finding]) {
         let mut children: Vec<_> = node.children.iter().collect();
         children.sort_by_key(|(_, child)| (!child.is_what_changed(), child.worst));
         let count = children.len();
@@ -91,10 +101,9 @@ impl Page<'_> {
             }
             for (index, finding) in child.findings.iter().enumerate() {
                 self.title(if index == 0 { &fork } else { &trunk }, finding);
-                self.details(&beside, finding, fix_above);
+                self.details(&beside, finding, above);
             }
-            let fix = child.findings.iter().find_map(|finding| finding.fix.as_deref());
-            self.branches(child, &trunk, fix.or(fix_above));
+            self.branches(child, &trunk, &[above, &child.findings].concat());
         }
     }
 
@@ -117,19 +126,29 @@ impl Page<'_> {
         self.line(margin, &parts);
     }
 
-    fn details(&mut self, margin: &str, finding: &Finding, fix_above: Option<&str>) {
-        for line in prose(&finding.message, self.room(margin.width())) {
-            self.line(margin, &[(Style::Plain, &line)]);
+    fn details(&mut self, margin: &str, finding: &Finding, above: &[&Finding]) {
+        // A view that breaks with the one it reads has that view's message, after a note of the path.
+        let repeats =
+            |inner: &&Finding| inner.effect == Effect::Breaks && finding.message.ends_with(&inner.message);
+        if !above.iter().any(repeats) {
+            for line in prose(&finding.message, self.room(margin.width())) {
+                self.line(margin, &[(Style::Plain, &line)]);
+            }
         }
         match columns::compare(finding) {
             Some((before, after)) if before == after => self.list(margin, "columns", &before),
             Some((before, after)) => {
                 self.list(margin, "before", &before);
                 self.list(margin, "after", &after);
+                if finding.effect == Effect::Breaks {
+                    self.labelled(margin, "after", [vec![(Style::Removed, "can't be read")]]);
+                }
             }
             None => {}
         }
-        if let Some(fix) = finding.fix.as_deref().filter(|fix| Some(*fix) != fix_above) {
+        if let Some(fix) = &finding.fix
+            && above.iter().all(|inner| inner.fix != finding.fix)
+        {
             let lines = prose(fix, self.room(margin.width() + LABEL));
             self.labelled(margin, "fix", lines.iter().map(|line| vec![(Style::Accent, line.as_str())]));
         }

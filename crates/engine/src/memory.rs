@@ -63,8 +63,10 @@ impl MemoryPool for Pool {
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
         let held = reservation.size();
         let cannot_free_any = held == 0 && additional <= self.limit;
+        // The last merge of a sort holds a batch or two of each core's run, and nothing else can take its place.
+        let is_last_merge = reservation.consumer().name().starts_with("SortPreservingMerge");
         // A merge holds its batches in many reservations, so those are granted only up to a ceiling on all.
-        if (held + additional <= self.floor || cannot_free_any)
+        if (held + additional <= self.floor || cannot_free_any || is_last_merge)
             && self.reserved() <= self.limit.saturating_add(8 * self.floor)
         {
             self.grow(reservation, additional);

@@ -176,9 +176,20 @@ impl Binder<'_> {
             alias_rule: if over.is_some() { scope.alias_rule } else { AliasRule::ColumnsFirst },
             ..*scope
         };
-        let plain = self.arguments(call, function, scope, context)?;
+        let mut plain = self.arguments(call, function, scope, context)?;
         let condition = |filter| self.condition(filter, scope, "FILTER", ErrorClass::FILTER_NOT_BOOLEAN);
         let filter = call.filter.as_ref().map(condition).transpose()?;
+        // DataFusion computes the arguments on the rows that the filter removes too, where they may fail.
+        let is_computed = |arg: &&mut Typed| arg.expr.any_column_refs() && arg.expr.try_as_col().is_none();
+        for (arg, filter) in plain
+            .args
+            .iter_mut()
+            .filter(is_computed)
+            .zip(filter.iter().filter(|filter| !filter.is_volatile()).cycle())
+        {
+            arg.expr = datafusion::logical_expr::when(filter.clone(), std::mem::take(&mut arg.expr)).end()?;
+            arg.nullable = true;
+        }
         let within_group: Vec<_> =
             call.within_group.iter().map(|key| self.sort_key(key, scope)).collect::<Result<_>>()?;
         let inputs = || {

@@ -5,11 +5,11 @@
 
 use std::collections::HashMap;
 
-use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
-use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Signature, Volatility};
-use datafusion::logical_expr::{Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDFImpl};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+
+use super::barrier::computed_here;
 
 /// How many nodes a column may stand for before filters stop above it.
 const MAX_INLINED_NODES: usize = 200;
@@ -31,31 +31,8 @@ pub(super) fn bound(plan: LogicalPlan) -> Result<LogicalPlan> {
                 sizes.entry(alias.name.clone()).and_modify(|known| *known = size.max(*known)).or_insert(size);
                 return Ok(Transformed::no(expr));
             }
-            let barrier = ScalarUDF::new_from_impl(ComputedHere(Signature::any(1, Volatility::Volatile)));
-            Ok(Transformed::yes(barrier.call(vec![(*alias.expr).clone()]).alias(&alias.name)))
+            Ok(Transformed::yes(computed_here((*alias.expr).clone()).alias(&alias.name)))
         })
     });
     Ok(bounded?.data)
-}
-
-/// Gives its argument. DataFusion never copies a volatile call.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct ComputedHere(Signature);
-
-impl ScalarUDFImpl for ComputedHere {
-    fn name(&self) -> &str {
-        "computed_here"
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.0
-    }
-
-    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        Ok(arguments[0].clone())
-    }
-
-    fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        Ok(call.args.remove(0))
-    }
 }

@@ -1,9 +1,15 @@
 //! Runs a bound query on DataFusion.
 
+mod barrier;
+mod in_lists;
 mod inlining;
+mod join_keys;
 mod lazy_logic;
 mod narrowed_filters;
+mod padded_sides;
 mod projection_pushdown;
+mod sort_keys;
+mod unique_keys;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,7 +17,8 @@ use std::sync::Arc;
 use datafusion::catalog::Session;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
-use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::{Optimizer, OptimizerRule};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
@@ -39,26 +46,13 @@ impl Executor {
         let mut config = config.with_create_default_catalog_and_schema(false);
         // That filter skips rows which a second aggregate needs, as in `min(a), max(a + 1)`.
         config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-        let mut logical = Optimizer::new().rules;
-        // The binder has turned subqueries into joins, and has no use for these other rules.
-        let unused = [
-            "rewrite_set_comparison",
-            "decorrelate_predicate_subquery",
-            "decorrelate_lateral_join",
-            "unions_to_filter",
-        ];
-        logical.retain(|rule| !unused.contains(&rule.name()));
-        // This rule writes a filter out through every projection, past the bound of `inlining`.
-        logical.retain(|rule| rule.name() != "eliminate_outer_join");
-        logical.push(Arc::new(narrowed_filters::NarrowedFilters));
-        let mut physical = PhysicalOptimizer::new().rules;
-        // Scans get their filters from the logical plan. This rule would only write them out again, past the bound of `inlining`.
-        physical.retain(|rule| rule.name() != "FilterPushdown");
-        for rule in physical.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
-            *rule = Arc::new(projection_pushdown::ProjectionPushdown);
-        }
         let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime);
-        Self { state: builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical).build() }
+        Self {
+            state: builder
+                .with_optimizer_rules(logical_rules())
+                .with_physical_optimizer_rules(physical_rules())
+                .build(),
+        }
     }
 
     /// A plan with one output for each of the relation's columns, of the Arrow type of that column.
@@ -76,7 +70,9 @@ impl Executor {
         }
         let plan = relation.into_plan()?;
         check_runnable_size(&plan)?;
-        let optimized = lazy_logic::rewrite(state.optimize(&inlining::bound(plan)?)?)?;
+        let prepare = |node| in_lists::separate(node)?.transform_data(sort_keys::normalize);
+        let prepared = inlining::bound(plan.transform_up_with_subqueries(prepare)?.data)?;
+        let optimized = lazy_logic::rewrite(join_keys::remaining(state.optimize(&prepared)?, &*state)?)?;
         state.query_planner().create_physical_plan(&optimized, &*state).await
     }
 
@@ -89,4 +85,40 @@ impl Executor {
     pub fn task_context(&self) -> Arc<TaskContext> {
         self.state.task_ctx()
     }
+}
+
+fn logical_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+    let mut rules: Vec<Arc<dyn OptimizerRule + Send + Sync>> = Vec::new();
+    for rule in Optimizer::new().rules {
+        match rule.name() {
+            // The binder has turned subqueries into joins, and has no use for these.
+            "rewrite_set_comparison"
+            | "decorrelate_predicate_subquery"
+            | "decorrelate_lateral_join"
+            | "unions_to_filter" => {}
+            // This writes a filter out through every projection, past the bound of `inlining`.
+            "eliminate_outer_join" => {}
+            "extract_equijoin_predicate" => rules.push(Arc::new(join_keys::PlainJoinKeys)),
+            name if unique_keys::USERS.contains(&name) => {
+                rules.extend([Arc::new(unique_keys::ForgetUniqueKeys), rule])
+            }
+            _ => rules.push(rule),
+        }
+    }
+    rules.push(Arc::new(narrowed_filters::NarrowedFilters));
+    rules
+}
+
+fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    let mut rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> = Vec::new();
+    for rule in PhysicalOptimizer::new().rules {
+        match rule.name() {
+            // Scans get their filters from the logical plan. This would only write them out again, past the bound of `inlining`.
+            "FilterPushdown" => {}
+            "ProjectionPushdown" => rules.push(Arc::new(projection_pushdown::ProjectionPushdown)),
+            "join_selection" => rules.extend([rule, Arc::new(padded_sides::PaddedSides)]),
+            _ => rules.push(rule),
+        }
+    }
+    rules
 }

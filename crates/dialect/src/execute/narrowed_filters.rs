@@ -58,6 +58,7 @@ fn widened(condition: &Expr, view: &Projection) -> Option<Expr> {
             let (column, wide) = source(left, view)?;
             Some(binary_expr(column, *op, lit(right.as_literal()?.cast_to(&wide).ok()?)))
         }
+        Expr::IsNull(value) => Some(source(value, view)?.0.is_null()),
         Expr::InList(list) => {
             let (column, wide) = source(&list.expr, view)?;
             let items = list.list.iter().map(|item| Some(lit(item.as_literal()?.cast_to(&wide).ok()?)));

@@ -126,6 +126,14 @@ fn with_plain_zero(context: &Context, value: Typed) -> Expr {
     }
 }
 
+/// The same, for a key whose SQL type is no longer at hand.
+pub(crate) fn plain_zero(expr: Expr, ty: &datafusion::arrow::datatypes::DataType, nullable: bool) -> Expr {
+    match SqlType::from_arrow(ty) {
+        Some(ty) => with_plain_zero(&Context { now: 0, ..Context::default() }, Typed::new(expr, ty, nullable)),
+        None => expr,
+    }
+}
+
 /// The array with every -0.0, at any depth, made 0.0.
 pub(crate) fn without_negative_zero(array: &ArrayRef) -> Result<ArrayRef> {
     if let Some(doubles) = array.as_primitive_opt::<Float64Type>() {

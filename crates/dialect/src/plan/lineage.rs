@@ -1,9 +1,9 @@
 //! Which stored fields decide a relation's rows, and which each of its columns is computed from.
 //!
-//! Functions and casts are left out, so that widening a column changes nothing here, while a name
-//! that comes to mean another field does.
+//! Constants, functions and casts are left out, so that widening a column changes nothing here, while a
+//! name that comes to mean another field does. Calls that show a type or a field's name are the exception.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
@@ -16,6 +16,7 @@ use crate::assign::{GUARD_NAME, REARRANGE_NAME};
 use crate::error::Result;
 use crate::kernel::{KernelCall, kernel_call};
 use crate::limits::with_stack;
+use crate::names::same_name;
 use crate::relation::Relation;
 use crate::types::{Field, SqlType};
 
@@ -59,6 +60,20 @@ pub struct Lineage {
 struct Source {
     digest: u64,
     hazards: BTreeSet<Hazard>,
+    /// The stored fields inside the value, which matter where values are compared whole.
+    inner: Vec<u64>,
+    /// For a struct that the query builds, each field's source.
+    fields: Rc<[Source]>,
+}
+
+impl Source {
+    fn of(digest: u64) -> Self {
+        Self { digest, ..Self::default() }
+    }
+
+    fn compared(self) -> Self {
+        if self.inner.is_empty() { self } else { Self { digest: digest((self.digest, &self.inner)), ..self } }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -75,14 +90,30 @@ fn digest(value: impl Hash) -> u64 {
 
 /// One source stays itself, however often it is used.
 fn combine(sources: impl IntoIterator<Item = Source>) -> Source {
-    let (mut digests, mut hazards) = (Vec::new(), BTreeSet::new());
+    let mut seen = HashSet::new();
+    in_order(
+        sources
+            .into_iter()
+            .map(|source| if seen.insert(source.digest) { source } else { Source { digest: 0, ..source } }),
+    )
+}
+
+fn in_order(sources: impl IntoIterator<Item = Source>) -> Source {
+    let (mut digests, mut all) = (Vec::new(), Source::default());
     for source in sources {
-        if source.digest != 0 && !digests.contains(&source.digest) {
+        if source.digest != 0 {
             digests.push(source.digest);
         }
-        hazards.extend(source.hazards);
+        all.hazards.extend(source.hazards);
+        if all.inner.is_empty() {
+            all.inner = source.inner;
+        }
     }
-    Source { digest: if digests.len() > 1 { digest(&digests) } else { digests.pop().unwrap_or(0) }, hazards }
+    Source { digest: if digests.len() > 1 { digest(&digests) } else { digests.pop().unwrap_or(0) }, ..all }
+}
+
+fn built_struct(fields: Vec<Source>) -> Source {
+    Source { fields: fields.clone().into(), ..in_order(fields) }
 }
 
 fn in_role(role: &str, source: Source) -> Source {
@@ -128,10 +159,10 @@ impl Tracer<'_> {
         let inputs = plan.inputs().into_iter().map(|input| self.plan(input)).collect::<Result<Vec<_>>>()?;
         let mut rows: Vec<_> = inputs.iter().map(|input| input.rows.clone()).collect();
         let mut columns: HashMap<String, Source> = HashMap::new();
-        // The sides of a union have the same names.
-        for (name, source) in inputs.iter().flat_map(|input| &input.columns) {
-            let both = combine(columns.remove(name).into_iter().chain([source.clone()]));
-            columns.insert(name.clone(), both);
+        if matches!(plan, LogicalPlan::Union(_)) {
+            columns = united(plan, &inputs);
+        } else {
+            columns.extend(inputs.iter().flat_map(|input| input.columns.clone()));
         }
         let mut computed: &[Expr] = &[];
         match plan {
@@ -153,15 +184,21 @@ impl Tracer<'_> {
                 rows.push(in_role("join", condition));
             }
             LogicalPlan::Aggregate(node) => {
-                let mut keys =
-                    node.group_expr.iter().map(|key| self.expr(key, &columns)).collect::<Result<Vec<_>>>()?;
+                let mut keys = node
+                    .group_expr
+                    .iter()
+                    .map(|key| self.compared(key, &columns))
+                    .collect::<Result<Vec<_>>>()?;
                 keys.sort_by_key(|key| key.digest);
                 rows.push(in_role("group", combine(keys)));
                 computed = &node.aggr_expr;
             }
             LogicalPlan::Sort(node) => {
-                let keys =
-                    node.expr.iter().map(|key| self.expr(&key.expr, &columns)).collect::<Result<Vec<_>>>()?;
+                let keys = node
+                    .expr
+                    .iter()
+                    .map(|key| self.compared(&key.expr, &columns))
+                    .collect::<Result<Vec<_>>>()?;
                 rows.push(in_role("order", combine(keys)));
             }
             LogicalPlan::Unnest(node) => rows.extend(
@@ -182,6 +219,10 @@ impl Tracer<'_> {
         Ok(Traced { rows: combine(rows), columns })
     }
 
+    fn compared(&mut self, key: &Expr, columns: &HashMap<String, Source>) -> Result<Source> {
+        self.expr(key, columns).map(Source::compared)
+    }
+
     fn expr(&mut self, expr: &Expr, columns: &HashMap<String, Source>) -> Result<Source> {
         let mut parts = Vec::new();
         expr.apply(|part| {
@@ -189,15 +230,24 @@ impl Tracer<'_> {
                 (Expr::Column(column), _) => parts.extend(columns.get(&column.name).cloned()),
                 (Expr::ScalarSubquery(subquery), _) => {
                     let traced = self.plan(&subquery.subquery)?;
-                    parts.push(in_role(
-                        "subquery",
-                        combine(traced.columns.values().cloned().chain([traced.rows.clone()])),
-                    ));
+                    let value = combine(traced.columns.values().cloned().chain([traced.rows.clone()]));
+                    parts.push(in_role("subquery", value));
+                }
+                (Expr::AggregateFunction(call), _) if matches!(call.func.name(), "min" | "max") => {
+                    for value in &call.params.args {
+                        parts.push(self.compared(value, columns)?);
+                    }
+                }
+                (Expr::WindowFunction(window), _) => {
+                    let order = window.params.order_by.iter().map(|key| &key.expr);
+                    for key in window.params.partition_by.iter().chain(order) {
+                        let key = self.compared(key, columns)?;
+                        parts.extend((!key.inner.is_empty()).then_some(key));
+                    }
                 }
                 (Expr::ScalarFunction(function), Some(call)) => {
-                    if let Some(field) = accessed_field(call, &function.args) {
-                        let base = with_stack(|| self.expr(&function.args[0], columns))?;
-                        parts.push(Source { digest: digest((base.digest, field)), ..base });
+                    if let Some(source) = with_stack(|| self.whole_call(call, &function.args, columns))? {
+                        parts.push(source);
                         return Ok(TreeNodeRecursion::Jump);
                     }
                     parts.push(own_part(call));
@@ -206,8 +256,63 @@ impl Tracer<'_> {
             }
             Ok(TreeNodeRecursion::Continue)
         })?;
-        Ok(combine(parts))
+        let is_one_value = matches!(expr, Expr::Column(_)) || kernel_call(expr).is_some();
+        let mut source = if is_one_value && parts.len() == 1 { parts.remove(0) } else { combine(parts) };
+        if let Some(call) = kernel_call(expr) {
+            source.inner = call.result.provenances();
+        }
+        Ok(source)
     }
+
+    /// The source of a call that builds or takes apart a struct, or in which an argument's position matters.
+    fn whole_call(
+        &mut self,
+        call: &KernelCall,
+        args: &[Expr],
+        columns: &HashMap<String, Source>,
+    ) -> Result<Option<Source>> {
+        let mut all =
+            |args: &[Expr]| args.iter().map(|arg| self.expr(arg, columns)).collect::<Result<Vec<_>>>();
+        if let Some((position, field)) = accessed_field(call, args) {
+            let base = all(&args[..1])?.remove(0);
+            let stored =
+                || Source { hazards: base.hazards.clone(), ..Source::of(digest((base.digest, field))) };
+            return Ok(Some(base.fields.get(position).cloned().unwrap_or_else(stored)));
+        }
+        Ok(match (call.kernel_name(), call.types.first(), &call.result) {
+            ("struct", ..) => Some(built_struct(all(args)?)),
+            (
+                name @ ("cast" | GUARD_NAME | REARRANGE_NAME),
+                Some(SqlType::Struct(given)),
+                SqlType::Struct(result),
+            ) => {
+                let mut value = all(&args[..1])?.remove(0);
+                if name == REARRANGE_NAME && !value.fields.is_empty() {
+                    let source = |field: &Field| {
+                        let position =
+                            given.iter().position(|twin| same_name(&twin.name, &field.name, false));
+                        position.and_then(|at| value.fields.get(at).cloned()).unwrap_or_default()
+                    };
+                    value = built_struct(result.iter().map(source).collect());
+                }
+                value.hazards.extend(own_part(call).hazards);
+                Some(value)
+            }
+            _ if args.len() > 2 => Some(in_order([own_part(call)].into_iter().chain(all(args)?))),
+            _ => None,
+        })
+    }
+}
+
+/// The sides of a union have the same names. A constant meets whichever column is at its position.
+fn united(union: &LogicalPlan, sides: &[Rc<Traced>]) -> HashMap<String, Source> {
+    let column = |(position, name): (usize, String)| {
+        let sources: Vec<_> = sides.iter().filter_map(|side| side.columns.get(&name).cloned()).collect();
+        let constants = sources.iter().filter(|source| source.digest == 0).count();
+        let meeting = (0 < constants && constants < sources.len()).then(|| Source::of(digest(position)));
+        (name, combine(sources.into_iter().chain(meeting)))
+    };
+    column_names(union).into_iter().enumerate().map(column).collect()
 }
 
 fn scan_of(table: &Scanned) -> Traced {
@@ -218,13 +323,12 @@ fn scan_of(table: &Scanned) -> Traced {
             Source {
                 digest: field.provenance.map_or(0, |source| source.id),
                 hazards: hazards.into_iter().collect(),
+                inner: field.ty.provenances(),
+                fields: Rc::default(),
             },
         )
     };
-    Traced {
-        rows: Source { digest: table.id, ..Source::default() },
-        columns: table.fields.iter().map(column).collect(),
-    }
+    Traced { rows: Source::of(table.id), columns: table.fields.iter().map(column).collect() }
 }
 
 fn as_filter(condition: Source) -> Source {
@@ -233,12 +337,15 @@ fn as_filter(condition: Source) -> Source {
     };
     in_role(
         "filter",
-        Source { digest: condition.digest, hazards: condition.hazards.into_iter().map(filtered).collect() },
+        Source {
+            hazards: condition.hazards.into_iter().map(filtered).collect(),
+            ..Source::of(condition.digest)
+        },
     )
 }
 
-/// Tells apart the field that a call picks out of a struct, if it is such a call.
-fn accessed_field(call: &KernelCall, args: &[Expr]) -> Option<u64> {
+/// The position and identity of the field that a call picks out of a struct, if it is such a call.
+fn accessed_field(call: &KernelCall, args: &[Expr]) -> Option<(usize, u64)> {
     let (true, [_, Expr::Literal(ScalarValue::Int32(Some(position)), _)]) =
         (matches!(call.kernel_name(), "struct_field" | "field_of_each"), args)
     else {
@@ -249,8 +356,9 @@ fn accessed_field(call: &KernelCall, args: &[Expr]) -> Option<u64> {
     else {
         return None;
     };
-    let field = fields.get(usize::try_from(*position).ok()?)?;
-    Some(field.provenance.map_or_else(|| digest(field.name.to_lowercase()), |source| source.id))
+    let position = usize::try_from(*position).ok()?;
+    let field = fields.get(position)?;
+    Some((position, field.provenance.map_or_else(|| digest(field.name.to_lowercase()), |source| source.id)))
 }
 
 /// What a call adds to its arguments' sources.
@@ -264,8 +372,28 @@ fn own_part(call: &KernelCall) -> Source {
     // A function that flattens a struct, such as `to_json`, reads each of its fields.
     let flattens = !call.result.is_nested() && call.kernel_name() != "size";
     let fields: Vec<_> = call.types.iter().filter(|_| flattens).flat_map(SqlType::provenances).collect();
+    let shown: Vec<_> = call.types.iter().flat_map(|ty| shown_by(call, ty)).collect();
+    let is_plain = fields.is_empty() && shown.is_empty();
     Source {
-        digest: if fields.is_empty() { 0 } else { digest(fields) },
         hazards: hazard.into_iter().collect(),
+        ..Source::of(if is_plain { 0 } else { digest((fields, shown)) })
+    }
+}
+
+/// What a call's result shows of an argument's type, so that a rename or a widening changes it.
+fn shown_by(call: &KernelCall, ty: &SqlType) -> Vec<String> {
+    let name = call.kernel_name();
+    let prints = name == "to_json" || (matches!(name, "cast" | "try_cast") && call.result == SqlType::String);
+    match ty {
+        _ if !prints && name != "hashed_bytes" => Vec::new(),
+        SqlType::Array { element, .. } => shown_by(call, element),
+        SqlType::Map { key, value, .. } => [shown_by(call, key), shown_by(call, value)].concat(),
+        SqlType::Struct(fields) => {
+            let names = fields.iter().filter(|_| name == "to_json").map(|field| field.name.clone());
+            names.chain(fields.iter().flat_map(|field| shown_by(call, &field.ty))).collect()
+        }
+        SqlType::Float | SqlType::Date => vec![ty.sql()],
+        SqlType::Int | SqlType::Decimal(..=18, _) if !prints => vec!["narrow".into()],
+        _ => Vec::new(),
     }
 }

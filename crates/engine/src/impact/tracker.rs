@@ -168,9 +168,16 @@ impl<'a> Tracker<'a> {
 
     /// Each view's fate after the last change, against that before the first.
     pub fn findings(&self) -> Vec<(Finding, Option<&View>)> {
+        // A renamed view is still the same view.
+        let uuid = |fate: &Fate| fate.view.as_ref().map(|view| view.metadata().uuid());
+        let earlier = self.views.values().filter_map(|tracked| tracked.before.as_ref());
+        let earlier: HashMap<_, _> = earlier.filter_map(|fate| Some((uuid(fate)?, fate))).collect();
         let finding = |(ident, tracked): (&TableIdent, &'_ Tracked)| {
             let (name, (statement, changed)) = (sql_name(ident), tracked.cause.as_ref()?);
-            let mut finding = compare(&name, tracked.before.as_ref(), tracked.latest.as_ref()?)?;
+            let latest = tracked.latest.as_ref()?;
+            let before =
+                uuid(latest).and_then(|uuid| earlier.get(&uuid).copied()).or(tracked.before.as_ref());
+            let mut finding = compare(&name, before, latest)?;
             finding.statement = Some(*statement);
             let others: Vec<_> = changed.iter().filter(|other| **other != name).cloned().collect();
             if let Some((cause, through)) =

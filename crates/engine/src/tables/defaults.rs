@@ -2,7 +2,8 @@
 
 use chrono::NaiveTime;
 use datafusion::arrow::temporal_conversions::{
-    date32_to_datetime, time64us_to_time, timestamp_ns_to_datetime, timestamp_us_to_datetime,
+    MICROSECONDS_IN_DAY, date32_to_datetime, time64us_to_time, timestamp_ns_to_datetime,
+    timestamp_us_to_datetime,
 };
 use datafusion::common::ScalarValue;
 use iceberg::spec::{NestedFieldRef, Schema};
@@ -29,20 +30,33 @@ pub(super) fn defined_column(definition: &ColumnDefinition, context: &Context) -
 
 /// The value of a default in the field's type; `None` for `NULL`.
 pub(super) fn default_value(expr: &Expr, field: &Field, context: &Context) -> Result<Option<DefaultValue>> {
-    let context = &context.with_ansi(true);
+    let value = default_now(expr, field, &context.with_ansi(true))?;
+    // Text such as 'today' or '10:00' reads the clock when it is cast.
+    let later = Context { now: context.now + 2 * MICROSECONDS_IN_DAY, ..context.with_ansi(true) };
+    let shown = |value: &Option<DefaultValue>| value.as_ref().map(default_sql);
+    if shown(&default_now(expr, field, &later)?) != shown(&value) {
+        return Err(not_constant(expr, field));
+    }
+    Ok(value)
+}
+
+fn not_constant(expr: &Expr, field: &Field) -> Error {
+    let message = format!(
+        "The default of {} is not a constant. Iceberg stores a default as one value, not as an expression.",
+        quoted(&field.name)
+    );
+    Error::new(ErrorClass::INVALID_DEFAULT_VALUE_NOT_CONSTANT, message)
+        .with_hint("Give a literal, or compute the value in each INSERT.")
+        .at(expr.place)
+}
+
+fn default_now(expr: &Expr, field: &Field, context: &Context) -> Result<Option<DefaultValue>> {
     let column = quoted(&field.name);
     let evaluated = match evaluate_constant(expr, context) {
         Err(error) if error.class().condition() == ErrorClass::UNRESOLVED_COLUMN.condition() => None,
         evaluated => evaluated?,
     };
-    let Some((value, ty)) = evaluated else {
-        let message = format!(
-            "The default of {column} is not a constant. Iceberg stores a default as one value, not as an expression."
-        );
-        return Err(Error::new(ErrorClass::INVALID_DEFAULT_VALUE_NOT_CONSTANT, message)
-            .with_hint("Give a literal, or compute the value in each INSERT.")
-            .at(expr.place));
-    };
+    let (value, ty) = evaluated.ok_or_else(|| not_constant(expr, field))?;
     let invalid = |message: String, hint: &str| {
         Error::new(ErrorClass::INVALID_DEFAULT_VALUE_DATA_TYPE, message).with_hint(hint).at(expr.place)
     };

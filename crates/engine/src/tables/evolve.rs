@@ -54,6 +54,7 @@ impl Run {
         if update.changes().iter().any(|change| matches!(change, SchemaChange::RequireVerified(_))) {
             self.require_no_nulls(current, evolved.schema()).await?;
         }
+        self.require_dates_fit(current, evolved.schema()).await?;
         Ok(evolved)
     }
 

@@ -1,12 +1,14 @@
-//! Looks at the data for nulls, as `SET NOT NULL` must, or for values that a change would drop.
+//! Looks at the data for nulls, as `SET NOT NULL` must, or for values that a change would drop or can't hold.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::compute::{filter, is_not_null};
+use datafusion::arrow::datatypes::Date32Type;
+use datafusion::arrow::temporal_conversions::NANOSECONDS_IN_DAY;
 use futures::TryStreamExt;
-use iceberg::spec::{NestedFieldRef, Schema};
+use iceberg::spec::{NestedFieldRef, PrimitiveType, Schema};
 use nunatak_catalog::{Table, map_fields};
 use nunatak_dialect::names::dotted;
 use nunatak_dialect::{AsOf, Error, ErrorClass, Relation, Result};
@@ -27,13 +29,7 @@ impl Run {
         if ids.is_empty() || self.preview().is_some_and(|preview| preview.is_uncertain(table)) {
             return Ok(());
         }
-        let heads: BTreeSet<_> = table_refs(table)
-            .classify()?
-            .values()
-            .filter(|head| head.is_branch())
-            .map(|head| head.snapshot_id)
-            .collect();
-        for head in heads {
+        for head in branch_heads(table)? {
             if let Some(column) = self
                 .first_with_nulls(
                     table,
@@ -53,10 +49,51 @@ impl Run {
         Ok(())
     }
 
-    /// Fails if an old snapshot, read with the current schema, would have nulls in a required field.
+    /// Fails if a date that `evolved` widens to nanoseconds lies outside their range, on any branch.
+    pub(super) async fn require_dates_fit(&self, table: &Table, evolved: &Schema) -> Result<()> {
+        let schema = table.metadata().current_schema();
+        let has_type = |schema: &Schema, id, ty| {
+            schema.field_by_id(id).is_some_and(|field| field.field_type.as_primitive_type() == Some(&ty))
+        };
+        let ids = schema.field_id_to_fields().keys().copied().filter(|id| {
+            has_type(schema, *id, PrimitiveType::Date) && has_type(evolved, *id, PrimitiveType::TimestampNs)
+        });
+        let is_too_far = |values: &ArrayRef| {
+            let mut days = values.as_primitive_opt::<Date32Type>().into_iter().flatten().flatten();
+            days.any(|day| i64::from(day).checked_mul(NANOSECONDS_IN_DAY).is_none())
+        };
+        for fields in ids.filter_map(|id| lineage(schema.as_struct().fields(), id)).collect::<Vec<_>>() {
+            if self.preview().is_some_and(|preview| preview.is_uncertain(table)) {
+                break;
+            }
+            for head in branch_heads(table)? {
+                let version = Version { snapshot_id: Some(head), schema: Arc::clone(schema) };
+                if self.scan_for(self.reader(table, &version)?, schema, &fields, is_too_far).await? {
+                    let column = dotted(fields.iter().map(|field| &field.name));
+                    let message = format!(
+                        "The column {column} holds dates outside 1677 to 2262, which nanoseconds can't reach."
+                    );
+                    return Err(Error::new(ErrorClass::INVALID_SCHEMA_CHANGE, message)
+                        .with_hint("Widen it to TIMESTAMP_NTZ, or UPDATE those rows first."));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if an old snapshot, read with the current schema, would have nulls in a required field, or nothing else.
     pub async fn require_fit_for_current_schema(&self, table: &Table, snapshot_id: i64) -> Result<()> {
         let old = Version::of(table, Some(&AsOf::Snapshot(snapshot_id)))?;
         let current = table.metadata().current_schema();
+        if current.field_id_to_fields().keys().all(|id| old.schema.field_by_id(*id).is_none()) {
+            let message = format!(
+                "The snapshot {snapshot_id} has none of the table's present columns, so its values would not be read."
+            );
+            let name = sql_name(table.ident());
+            return Err(Error::new(ErrorClass::INVALID_INPUT, message).with_hint(format!(
+                "To go back, run CREATE OR REPLACE TABLE {name} AS SELECT * FROM {name} VERSION AS OF {snapshot_id}."
+            )));
+        }
         let is_absent = |(id, field): &(&i32, &NestedFieldRef)| {
             field.required && field.initial_default.is_none() && old.schema.field_by_id(**id).is_none()
         };
@@ -137,6 +174,11 @@ impl Run {
         }
         Ok(false)
     }
+}
+
+fn branch_heads(table: &Table) -> Result<BTreeSet<i64>> {
+    let refs = table_refs(table).classify()?;
+    Ok(refs.values().filter(|head| head.is_branch()).map(|head| head.snapshot_id).collect())
 }
 
 fn newly_required(before: &Schema, after: &Schema) -> Vec<i32> {

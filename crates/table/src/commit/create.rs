@@ -17,7 +17,7 @@ use super::retry::{TableChange, commit_table, commit_with_files, confirm, first_
 use super::snapshot::{Edit, write_snapshot};
 use crate::partition::{PartitionTerm, first_spec};
 use crate::write::{WrittenFiles, check_write_properties};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, table_refs};
 
 const BEFORE_FIRST_PARTITION_ID: i32 = 999;
 const NAME_MAPPING: &str = "schema.name-mapping.default";
@@ -89,6 +89,7 @@ struct Replacement {
     partitioning: Vec<PartitionTerm>,
     version: Option<FormatVersion>,
     properties: Properties,
+    reads_target: bool,
 }
 
 impl NewTable {
@@ -104,7 +105,7 @@ impl NewTable {
         Ok(Self { ident, metadata, replaces: None })
     }
 
-    /// A table in place of `base`, as Iceberg's `REPLACE TABLE` makes it.
+    /// A table in place of `base`, which must have no branch but `main`.
     ///
     /// The UUID, the location, the earlier snapshots, and the format and properties that are not given stay.
     /// Every field gets an id that the table has never used, so no old value can show in a new column.
@@ -114,8 +115,15 @@ impl NewTable {
         let lowest = schema.field_id_to_fields().keys().min().copied().unwrap_or(1);
         let shift = base.metadata().last_column_id().saturating_sub(lowest).saturating_add(1).max(0);
         let schema = map_fields(&schema, |field| field.id = field.id.saturating_add(shift))?;
-        let replacement =
-            Replacement { base: base.clone(), schema, partitioning: Vec::new(), version, properties };
+        let replacement = Replacement {
+            base: base.clone(),
+            schema,
+            partitioning: Vec::new(),
+            version,
+            properties,
+            reads_target: false,
+        };
+        refuse_other_branches(base)?;
         let metadata = replacement.applied_to(base.metadata())?.build()?.metadata;
         Ok(Self { ident: base.ident().clone(), metadata, replaces: Some(replacement) })
     }
@@ -145,6 +153,16 @@ impl NewTable {
             }
         };
         Ok(Self { metadata: builder.build()?.metadata, ..self })
+    }
+
+    /// Says that the rows were worked out from the table that is replaced. The commit is then
+    /// [stale](Error::is_stale) if those have changed.
+    #[must_use]
+    pub fn reading_target(mut self) -> Self {
+        if let Some(replacement) = &mut self.replaces {
+            replacement.reads_target = true;
+        }
+        self
     }
 
     /// The table as it will be, before any rows.
@@ -214,6 +232,12 @@ impl Replacement {
             // The ids in our files are taken.
             return Err(overtaken(table.ident(), "given new columns"));
         }
+        if self.reads_target
+            && table.metadata().current_snapshot_id() != self.base.metadata().current_snapshot_id()
+        {
+            return Err(Error::stale(format!("The rows of {} changed during this write.", table.ident())));
+        }
+        refuse_other_branches(table)?;
         let (mut builder, mut files) = (self.applied_to(table.metadata())?, Vec::new());
         if let Some(written) = written {
             let snapshot;
@@ -233,6 +257,16 @@ impl Replacement {
         ];
         Ok(TableChange { files, ..TableChange::new(builder.build()?.changes, requirements) })
     }
+}
+
+/// A branch is read with the current schema, so after a replacement its rows would be all null.
+fn refuse_other_branches(table: &Table) -> Result<()> {
+    let branches =
+        table_refs(table)?.into_iter().filter(|(name, head)| head.is_branch() && name != MAIN_BRANCH);
+    let Some(name) = branches.map(|(name, _)| name).min() else { return Ok(()) };
+    let message = format!("Cannot replace {}: its branch {name} would lose every column.", table.ident());
+    Err(Error::new(ErrorKind::InvalidValue, message)
+        .with_hint("Drop the branch first; a tag keeps its rows readable. To keep the columns, overwrite the rows instead."))
 }
 
 /// A snapshot of the files alone, and every new file that it refers to.

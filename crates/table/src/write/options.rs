@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind, Result};
 const CODEC: &str = "write.parquet.compression-codec";
 const CODEC_LEVEL: &str = "write.parquet.compression-level";
 const DEFAULT_METRICS: &str = "write.metadata.metrics.default";
+const NAME_MAPPING: &str = "schema.name-mapping.default";
 const COLUMN_METRICS: &str = "write.metadata.metrics.column.";
 
 pub(crate) const DEFAULT_FILE_BYTES: usize = 512 << 20;
@@ -41,6 +42,12 @@ pub fn check_write_properties(properties: &Properties) -> Result<()> {
         metrics_mode(properties, key)?;
     }
     crate::rows::check_properties(properties)?;
+    if let Some(text) = properties
+        .get(NAME_MAPPING)
+        .filter(|text| serde_json::from_str::<iceberg::spec::NameMapping>(text).is_err())
+    {
+        return Err(super::invalid_property(NAME_MAPPING, text, "a name mapping in JSON"));
+    }
     WriteOptions::new("", &Schema::builder().build()?, properties).map(drop)
 }
 

@@ -1,0 +1,113 @@
+//! Hides the constants of a side that an outer join pads with nulls.
+//!
+//! After `LEFT JOIN b ON … AND b.k = 2`, DataFusion still takes `b.k` for a constant, and so leaves it
+//! out of sorts and window partitions.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::JoinType;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+
+#[derive(Debug)]
+pub(super) struct PaddedSides;
+
+impl PhysicalOptimizerRule for PaddedSides {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        plan.transform_up(|node| {
+            let is_padded = match join_type(&*node) {
+                Some(JoinType::Left) => [false, true],
+                Some(JoinType::Right) => [true, false],
+                Some(JoinType::Full) => [true, true],
+                _ => return Ok(Transformed::no(node)),
+            };
+            let side = |(side, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
+                let has_constants = !side.properties().equivalence_properties().constants().is_empty();
+                if is_padded && has_constants { PaddedExec::over(Arc::clone(side)) } else { Arc::clone(side) }
+            };
+            let sides = node.children().into_iter().zip(is_padded).map(side).collect();
+            replace_children_if_necessary(node, sides).map(Transformed::yes)
+        })
+        .data()
+    }
+
+    fn name(&self) -> &str {
+        "padded_sides"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn join_type(node: &dyn ExecutionPlan) -> Option<JoinType> {
+    let hashed = node.downcast_ref::<HashJoinExec>().map(|join| *join.join_type());
+    hashed
+        .or_else(|| node.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type()))
+        .or_else(|| node.downcast_ref::<SortMergeJoinExec>().map(SortMergeJoinExec::join_type))
+}
+
+/// Passes its input on, and claims nothing about its values.
+#[derive(Debug)]
+struct PaddedExec {
+    input: Arc<dyn ExecutionPlan>,
+    properties: Arc<PlanProperties>,
+}
+
+impl PaddedExec {
+    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        let nothing = EquivalenceProperties::new(input.schema());
+        let properties = Arc::new(PlanProperties::clone(input.properties()).with_eq_properties(nothing));
+        Arc::new(Self { input, properties })
+    }
+}
+
+impl DisplayAs for PaddedExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for PaddedExec {
+    fn name(&self) -> &str {
+        "PaddedExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Self::over(children.swap_remove(0)))
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        self.input.execute(partition, context)
+    }
+}

@@ -68,7 +68,7 @@ const COMMANDS: [&str; 20] = [
     "SHOW CREATE TABLE v",
     "SHOW SCHEMA HISTORY t",
     "SHOW TABLES IN default LIKE 't*'",
-    "CALL system . register_table ( table => 'n' , metadata_file => NULL )",
+    "CALL system . register_table ( table => 'r' , metadata_file => 'absent' )",
 ];
 
 const AWKWARD_TOKENS: [&str; 14] = [
@@ -150,7 +150,7 @@ fn the_originals_are_valid() {
     lake.run_all(&QUERIES);
     let (refused, commands) = COMMANDS.split_last().unwrap();
     lake.run_all(commands);
-    lake.refuses(refused, "DATATYPE_MISMATCH");
+    lake.refuses(refused, "PATH_NOT_FOUND");
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn the_originals_are_valid() {
     lake.run_all(&QUERIES);
     let (refused, commands) = COMMANDS.split_last().unwrap();
     lake.run_all(commands);
-    lake.refuses(refused, "PATH_NOT_FOUND");
+    lake.refuses(refused, "INVALID_INPUT");
 }
 
 #[test]

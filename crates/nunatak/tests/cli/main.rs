@@ -3,9 +3,19 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod arguments;
+mod check;
+mod client;
+mod crashes;
 mod errors;
+#[cfg(unix)]
+mod fixture;
 mod formats;
+mod odd_names;
 #[cfg(unix)]
 mod process;
+mod races;
 mod scripts;
+mod serial_order;
+mod spill;
 mod support;
+mod upkeep;

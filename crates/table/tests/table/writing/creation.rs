@@ -79,3 +79,13 @@ async fn replacing_keeps_the_history_and_takes_unused_ids() {
         assert_eq!(row_count(&lake.insert(&table, ids([1])).await.unwrap()), count + 1);
     }
 }
+
+#[tokio::test]
+async fn a_replacement_made_from_the_old_rows_loses_no_insert() {
+    let lake = Lake::new().await;
+    let base = lake.create(id_schema(), &[]).await;
+    let staged = NewTable::replace(&base, id_schema(), properties(&[])).unwrap().reading_target();
+    lake.insert(&base, ids(0..5)).await.unwrap();
+    assert!(commit_with_rows(&lake, staged, 2).await.unwrap_err().is_stale());
+    assert_eq!(row_count(&lake.load().await), 5);
+}

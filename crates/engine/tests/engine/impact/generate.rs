@@ -15,7 +15,7 @@ const MODES: [&str; 5] = ["BINDING", "COMPENSATION", "TYPE EVOLUTION", "EVOLUTIO
 const SOUND_VIEWS: usize = 7;
 
 /// `$S` and `$O` are sources. `$1` and `$2` are leaves of the first, and `$3` and `$4` of the second.
-const QUERIES: [&str; 22] = [
+const QUERIES: [&str; 28] = [
     "SELECT * FROM $S",
     "SELECT * FROM $S WHERE $1 > 2",
     "SELECT $1, $2 FROM $S",
@@ -37,6 +37,12 @@ const QUERIES: [&str; 22] = [
     "SELECT named_struct('x', $1, 'y', $2) AS s FROM $S",
     "SELECT CAST(s AS STRUCT<y: INT, x: INT>) AS s FROM $S",
     "WITH w AS (SELECT * FROM $S) SELECT $1 - $2 AS a, s.* FROM w",
+    "SELECT count(*) AS a FROM (SELECT DISTINCT s FROM $S)",
+    "SELECT count(*) AS a FROM (SELECT * FROM $S EXCEPT SELECT * FROM $O)",
+    "SELECT sum(r * k) AS a FROM (SELECT $1 AS k, rank() OVER (ORDER BY s) AS r FROM $S)",
+    "SELECT CASE WHEN $1 > 3 THEN $2 ELSE $1 END AS c, coalesce($2, $1, 0) AS d FROM $S",
+    "SELECT a, b FROM $S AS renamed(a, b, c, s)",
+    "SELECT * EXCEPT ($1) FROM $S",
     "SELECT $1, rank() OVER (ORDER BY $2) AS d FROM $S",
 ];
 

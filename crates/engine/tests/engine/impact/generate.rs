@@ -226,3 +226,11 @@ impl World {
         }
     }
 }
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("These statements came first:\n{};", self.log.join(";\n"));
+        }
+    }
+}

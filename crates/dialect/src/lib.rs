@@ -24,13 +24,18 @@ mod types;
 mod zone;
 
 pub use assign::{Mismatch, Strictness, bind_insert, conform, fixed_values};
-pub use bind::{AsOf, Rename, follow_rename, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate, evaluate_constant};
+pub use bind::{
+    AsOf, Rename, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate,
+    evaluate_constant, follow_rename,
+};
 pub use context::Context;
 pub use error::{Error, ErrorClass, Place, Result};
 pub use execute::{Executor, Joins};
 pub use functions::{function_names, function_reference};
 pub use limits::{MAX_STATEMENT_BYTES, statement_too_long};
-pub use parse::{ScriptStatement, Splitter, parse_expression, parse_path, parse_query, parse_schema, parse_statement};
+pub use parse::{
+    ScriptStatement, Splitter, parse_expression, parse_path, parse_query, parse_schema, parse_statement,
+};
 pub use plan::lineage::{Hazard, Lineage, Scanned};
 pub use relation::Relation;
 pub use text::{display_value, write_json};

@@ -23,7 +23,7 @@ pub use crate::partition::{PartitionTerm, SpecChange, change_partition_spec};
 pub use crate::rows::{RemovedRows, RowChange, RowOperation};
 pub use crate::scan::*;
 pub use crate::upkeep::{
-    ExpireOptions, ExpireResult, OrphanOptions, PurgeOptions, RewriteOptions, RewriteResult, expire_snapshots,
-    purge, remove_orphan_files, rewrite_data_files,
+    ExpireOptions, ExpireResult, OrphanOptions, PurgeOptions, RewriteOptions, RewriteResult,
+    expire_snapshots, purge, remove_orphan_files, rewrite_data_files,
 };
 pub use crate::write::{WrittenFiles, check_write_properties, write_changed_rows, write_data};

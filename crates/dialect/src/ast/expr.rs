@@ -94,7 +94,7 @@ pub(crate) struct Call {
 #[derive(Debug, Clone)]
 pub(crate) enum Window {
     Named(Ident),
-    Spec(WindowSpec),
+    Spec(Box<WindowSpec>),
 }
 
 #[derive(Debug, Clone)]

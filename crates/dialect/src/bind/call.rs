@@ -173,7 +173,7 @@ impl Binder<'_> {
         let over = call.over.as_ref().map(|window| self.over(window, call, function, scope)).transpose()?;
         // An aggregate works on the input's rows, so there a column wins over an alias of the same name.
         let scope = &Scope {
-            alias_rule: if over.is_some() { scope.alias_rule } else { AliasRule::ColumnsFirst },
+            alias_rule: if over.is_some() { scope.alias_rule } else { AliasRule::Columns },
             ..*scope
         };
         let mut plain = self.arguments(call, function, scope, context)?;

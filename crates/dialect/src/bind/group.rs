@@ -67,7 +67,7 @@ impl Binder<'_> {
             GroupBy::Keys(keys) => (keys, None),
             GroupBy::Sets { keys, sets } => (keys, Some(sets)),
         };
-        let scope = &scope.with_aliases(&list.items, AliasRule::ColumnsFirst);
+        let scope = &scope.with_aliases(&list.items, AliasRule::Columns);
         let (mut keys, mut positions) = (Vec::new(), Vec::new());
         for expr in written {
             let alias = || {

@@ -46,10 +46,10 @@ impl From<&Column> for Labelled {
 /// Whether an alias of the select list or a column of the same name wins.
 #[derive(Clone, Copy)]
 pub(super) enum AliasRule<'a> {
-    ColumnsFirst,
-    AliasesFirst,
+    Columns,
+    Aliases,
     /// In `HAVING`, a column wins if it is one of these grouping keys.
-    KeysFirst(&'a [Expr]),
+    Keys(&'a [Expr]),
 }
 
 #[derive(Clone, Copy)]
@@ -65,14 +65,7 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(columns: &'a [Column], outer: Option<&'a Scope<'a>>) -> Self {
-        Self {
-            columns,
-            aliases: &[],
-            alias_rule: AliasRule::ColumnsFirst,
-            parameters: &[],
-            windows: &[],
-            outer,
-        }
+        Self { columns, aliases: &[], alias_rule: AliasRule::Columns, parameters: &[], windows: &[], outer }
     }
 
     pub fn with_aliases(self, aliases: &'a [Labelled], alias_rule: AliasRule<'a>) -> Self {
@@ -123,9 +116,9 @@ impl Binder<'_> {
         let column = || self.find_column(parts, scope.columns);
         let alias = || one_alias(&parts[0], scope.aliases.iter().filter(named).collect(), scope.alias_rule);
         let local = match scope.alias_rule {
-            AliasRule::ColumnsFirst => column()?.map_or_else(alias, |found| Ok(Some(found)))?,
-            AliasRule::AliasesFirst => alias()?.map_or_else(column, |found| Ok(Some(found)))?,
-            AliasRule::KeysFirst(keys) => match column() {
+            AliasRule::Columns => column()?.map_or_else(alias, |found| Ok(Some(found)))?,
+            AliasRule::Aliases => alias()?.map_or_else(column, |found| Ok(Some(found)))?,
+            AliasRule::Keys(keys) => match column() {
                 Ok(Some(found)) if keys.contains(&found.0.value.expr) => Ok(Some(found)),
                 column => alias()?.map_or(column, |found| Ok(Some(found))),
             }?,
@@ -213,7 +206,7 @@ impl Binder<'_> {
 
 fn one_alias(name: &str, found: Vec<&Labelled>, rule: AliasRule<'_>) -> Result<Found> {
     let Some(first) = found.first() else { return Ok(None) };
-    let is_lateral = matches!(rule, AliasRule::ColumnsFirst);
+    let is_lateral = matches!(rule, AliasRule::Columns);
     if found.iter().any(|other| other.value.expr != first.value.expr) {
         let class = if is_lateral {
             ErrorClass::AMBIGUOUS_LATERAL_COLUMN_ALIAS

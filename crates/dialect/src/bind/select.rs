@@ -65,13 +65,13 @@ impl Binder<'_> {
         let having = self.late_condition(
             select.having.as_ref(),
             "HAVING",
-            &scope.with_aliases(&list.items, AliasRule::KeysFirst(keys)),
+            &scope.with_aliases(&list.items, AliasRule::Keys(keys)),
             &mut pending,
         )?;
         let qualify = self.late_condition(
             select.qualify.as_ref(),
             "QUALIFY",
-            &scope.with_aliases(&list.items, AliasRule::ColumnsFirst),
+            &scope.with_aliases(&list.items, AliasRule::Columns),
             &mut pending,
         )?;
         let mut order = self.order_by(order_by, &list.items, &scope)?;
@@ -147,7 +147,7 @@ impl Binder<'_> {
         outputs: &[Labelled],
         scope: &Scope<'_>,
     ) -> Result<Vec<(Sort, Place)>> {
-        let scope = &scope.with_aliases(outputs, AliasRule::AliasesFirst);
+        let scope = &scope.with_aliases(outputs, AliasRule::Aliases);
         if let [key] = keys
             && let Some(path) = key.expr.as_name().filter(|_| key.expr.is_word("ALL"))
             && self.resolve(path, scope)?.is_none()

@@ -32,7 +32,7 @@ impl Binder<'_> {
         let mut list = SelectList::default();
         let mut aliases = Vec::new();
         for item in items {
-            let scope = &scope.with_aliases(&aliases, AliasRule::ColumnsFirst);
+            let scope = &scope.with_aliases(&aliases, AliasRule::Columns);
             let default = targets
                 .and_then(|targets| targets.get(list.items.len()))
                 .filter(|_| item.expr.is_word("DEFAULT"));

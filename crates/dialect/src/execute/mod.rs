@@ -1,15 +1,16 @@
 //! Runs a bound query on DataFusion.
 
 mod barrier;
+mod false_constants;
 mod in_lists;
 mod inlining;
 mod join_keys;
 mod lazy_logic;
 mod narrowed_filters;
-mod padded_sides;
 mod projection_pushdown;
 mod sort_keys;
 mod unique_keys;
+mod whole_aggregates;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -46,6 +47,8 @@ impl Executor {
         let mut config = config.with_create_default_catalog_and_schema(false);
         // That filter skips rows which a second aggregate needs, as in `min(a), max(a + 1)`.
         config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        // The logical and physical plans can disagree on whether a `CASE` gives nulls, which is harmless.
+        config.options_mut().execution.skip_physical_aggregate_schema_check = true;
         let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime);
         Self {
             state: builder
@@ -70,7 +73,11 @@ impl Executor {
         }
         let plan = relation.into_plan()?;
         check_runnable_size(&plan)?;
-        let prepare = |node| in_lists::separate(node)?.transform_data(sort_keys::normalize);
+        let prepare = |node| {
+            in_lists::separate(node)?
+                .transform_data(sort_keys::normalize)?
+                .transform_data(whole_aggregates::fence)
+        };
         let prepared = inlining::bound(plan.transform_up_with_subqueries(prepare)?.data)?;
         let optimized = lazy_logic::rewrite(join_keys::remaining(state.optimize(&prepared)?, &*state)?)?;
         state.query_planner().create_physical_plan(&optimized, &*state).await
@@ -116,7 +123,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
             // Scans get their filters from the logical plan. This would only write them out again, past the bound of `inlining`.
             "FilterPushdown" => {}
             "ProjectionPushdown" => rules.push(Arc::new(projection_pushdown::ProjectionPushdown)),
-            "join_selection" => rules.extend([rule, Arc::new(padded_sides::PaddedSides)]),
+            "join_selection" => rules.extend([rule, Arc::new(false_constants::FalseConstants)]),
             _ => rules.push(rule),
         }
     }

@@ -62,7 +62,8 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
 
 /// The names of all functions, sorted.
 pub fn function_names() -> Vec<&'static str> {
-    let mut names: Vec<_> = families().flat_map(|family| family.functions).flat_map(|function| function.names).copied().collect();
+    let mut names: Vec<_> =
+        families().flat_map(|family| family.functions).flat_map(|function| function.names).copied().collect();
     names.sort_unstable();
     names
 }
@@ -78,7 +79,8 @@ pub fn function_reference() -> String {
         }
         for function in family.functions {
             let mut calls = function.names.iter();
-            let mut cell = calls.next().map(|name| format!("`{name}({})`", function.parameters)).unwrap_or_default();
+            let mut cell =
+                calls.next().map(|name| format!("`{name}({})`", function.parameters)).unwrap_or_default();
             cell.extend(calls.map(|synonym| format!(", `{synonym}`")));
             page += &format!("| {} | {} |\n", cell.replace('|', "\\|"), function.summary.replace('|', "\\|"));
         }

@@ -129,7 +129,9 @@ fn with_plain_zero(context: &Context, value: Typed) -> Expr {
 /// The same, for a key whose SQL type is no longer at hand.
 pub(crate) fn plain_zero(expr: Expr, ty: &datafusion::arrow::datatypes::DataType, nullable: bool) -> Expr {
     match SqlType::from_arrow(ty) {
-        Some(ty) => with_plain_zero(&Context { now: 0, ..Context::default() }, Typed::new(expr, ty, nullable)),
+        Some(ty) => {
+            with_plain_zero(&Context { now: 0, ..Context::default() }, Typed::new(expr, ty, nullable))
+        }
         None => expr,
     }
 }

@@ -15,7 +15,7 @@ mod unary;
 
 pub(crate) use arithmetic::{Arithmetic, arithmetic};
 pub(crate) use bits::{Shift, bit_not, shift};
-pub(crate) use comparison::{plain_zero, check_orderable, in_list, without_negative_zero};
+pub(crate) use comparison::{check_orderable, in_list, plain_zero, without_negative_zero};
 pub(crate) use logic::{case_when, coalesce, is_null, not};
 pub(crate) use unary::{absolute, negate, plus};
 

@@ -134,7 +134,7 @@ impl Parser<'_> {
                 Vec::new()
             };
             let frame = parser.at_any(&["ROWS", "RANGE"]).then(|| parser.frame()).transpose()?;
-            Ok(Window::Spec(WindowSpec { partition_by, order_by, frame }))
+            Ok(Window::Spec(Box::new(WindowSpec { partition_by, order_by, frame })))
         })
     }
 

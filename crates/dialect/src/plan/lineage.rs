@@ -55,6 +55,21 @@ pub struct Lineage {
     pub hazards: BTreeSet<Hazard>,
 }
 
+/// Aggregates and calls that compare their last argument whole, so that the order of its fields matters.
+const COMPARING: [&str; 11] = [
+    "spark_min",
+    "spark_max",
+    "spark_min_by",
+    "spark_max_by",
+    "sort_ascending",
+    "sort_descending",
+    "sort_nulls_last",
+    "array_min",
+    "array_max",
+    "least",
+    "greatest",
+];
+
 /// The digest of a constant is 0.
 #[derive(Clone, Default)]
 struct Source {
@@ -233,10 +248,18 @@ impl Tracer<'_> {
                     let value = combine(traced.columns.values().cloned().chain([traced.rows.clone()]));
                     parts.push(in_role("subquery", value));
                 }
-                (Expr::AggregateFunction(call), _) if matches!(call.func.name(), "min" | "max") => {
-                    for value in &call.params.args {
-                        parts.push(self.compared(value, columns)?);
-                    }
+                (Expr::AggregateFunction(call), _) if COMPARING.contains(&call.func.name()) => {
+                    let mut inner = Vec::new();
+                    part.apply(|input| {
+                        let types = kernel_call(input).into_iter().flat_map(|call| call.types.last());
+                        inner.extend(types.flat_map(SqlType::provenances));
+                        Ok(if kernel_call(input).is_some() {
+                            TreeNodeRecursion::Jump
+                        } else {
+                            TreeNodeRecursion::Continue
+                        })
+                    })?;
+                    parts.push(Source::of(if inner.is_empty() { 0 } else { digest(inner) }));
                 }
                 (Expr::WindowFunction(window), _) => {
                     let order = window.params.order_by.iter().map(|key| &key.expr);
@@ -370,7 +393,8 @@ fn own_part(call: &KernelCall) -> Source {
         _ => None,
     };
     // A function that flattens a struct, such as `to_json`, reads each of its fields.
-    let flattens = !call.result.is_nested() && call.kernel_name() != "size";
+    let name = call.kernel_name();
+    let flattens = COMPARING.contains(&name) || (!call.result.is_nested() && name != "size");
     let fields: Vec<_> = call.types.iter().filter(|_| flattens).flat_map(SqlType::provenances).collect();
     let shown: Vec<_> = call.types.iter().flat_map(|ty| shown_by(call, ty)).collect();
     let is_plain = fields.is_empty() && shown.is_empty();

@@ -34,7 +34,11 @@ async fn run(sql: &str, context: &mut Context, views: &mut Views, executor: &Exe
         Statement::Query(query) => {
             let relation = bind_query(&query, context, views)?;
             let columns = relation.fields();
-            let batches = collect(executor.plan(relation, nunatak_dialect::Joins::InMemory).await?, executor.task_context()).await?;
+            let batches = collect(
+                executor.plan(relation, nunatak_dialect::Joins::InMemory).await?,
+                executor.task_context(),
+            )
+            .await?;
             return answer_json(&columns, &batches, &context.zone);
         }
         Statement::CreateView(view) => {

@@ -20,40 +20,39 @@ pub(crate) fn is_information_schema(levels: &[String]) -> bool {
 }
 
 type Row = Vec<ScalarValue>;
+type RowsOf = fn(&Entry, Option<&Object>) -> Vec<Row>;
 
 impl Run {
     pub async fn information_schema(&self, table: &str) -> Result<Relation> {
         let strings =
             |names: &[&'static str]| names.iter().map(|name| (*name, SqlType::String)).collect::<Vec<_>>();
-        let (columns, rows_of): (_, fn(&Entry, Option<&Object>) -> Vec<Row>) =
-            match table.to_lowercase().as_str() {
-                "schemata" => {
-                    let row = |namespace: &nunatak_catalog::NamespaceIdent| {
-                        vec![text(self.catalog().name()), text(dotted(namespace.iter()))]
-                    };
-                    return typed_rows(
-                        &strings(&["catalog_name", "schema_name"]),
-                        self.all_namespaces().await?.iter().map(row).collect(),
-                    );
-                }
-                "tables" => (strings(&["table_type", "comment"]), table_rows),
-                "views" => (strings(&["view_definition", "schema_mode"]), view_rows),
-                "columns" => {
-                    let details = strings(&["column_default", "is_nullable", "data_type", "comment"]);
-                    (
-                        [strings(&["column_name"]), vec![("ordinal_position", SqlType::Int)], details]
-                            .concat(),
-                        column_rows,
-                    )
-                }
-                _ => {
-                    let error = Error::new(
-                        ErrorClass::TABLE_OR_VIEW_NOT_FOUND,
-                        format!("information_schema has no table {}.", quoted(table)),
-                    );
-                    return Err(error.with_optional_hint(suggestion(table, "tables", &TABLES)));
-                }
-            };
+        let (columns, rows_of): (_, RowsOf) = match table.to_lowercase().as_str() {
+            "schemata" => {
+                let row = |namespace: &nunatak_catalog::NamespaceIdent| {
+                    vec![text(self.catalog().name()), text(dotted(namespace.iter()))]
+                };
+                return typed_rows(
+                    &strings(&["catalog_name", "schema_name"]),
+                    self.all_namespaces().await?.iter().map(row).collect(),
+                );
+            }
+            "tables" => (strings(&["table_type", "comment"]), table_rows),
+            "views" => (strings(&["view_definition", "schema_mode"]), view_rows),
+            "columns" => {
+                let details = strings(&["column_default", "is_nullable", "data_type", "comment"]);
+                (
+                    [strings(&["column_name"]), vec![("ordinal_position", SqlType::Int)], details].concat(),
+                    column_rows,
+                )
+            }
+            _ => {
+                let error = Error::new(
+                    ErrorClass::TABLE_OR_VIEW_NOT_FOUND,
+                    format!("information_schema has no table {}.", quoted(table)),
+                );
+                return Err(error.with_optional_hint(suggestion(table, "tables", &TABLES)));
+            }
+        };
         let mut rows = Vec::new();
         for namespace in self.all_namespaces().await? {
             for entry in self.catalog().list(&namespace).await.classify()? {

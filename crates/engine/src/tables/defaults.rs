@@ -205,7 +205,7 @@ pub(crate) fn default_sql(default: &DefaultValue) -> String {
     let floating = |value: f64| {
         if value.is_finite() { default.to_string() } else { string_literal(&default.to_string()) }
     };
-    let is_nanos = |time: NaiveTime| chrono::Timelike::nanosecond(&time) % 1000 != 0;
+    let is_nanos = |time: NaiveTime| !chrono::Timelike::nanosecond(&time).is_multiple_of(1000);
     match default {
         DefaultValue::Float(value) if *value == 0.0 && value.is_sign_negative() => "-0.0F".into(),
         DefaultValue::Float(value) => floating((*value).into()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream_partitioned;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use iceberg::spec::TableMetadata;
 use nunatak_dialect::{Error, ErrorClass, Joins, Relation, Result};
 use nunatak_table::{WrittenFiles, write_data};
@@ -42,7 +42,7 @@ impl Run {
                 outcome => return outcome,
             }
             let pause = Duration::from_millis(rand::random_range(0..=10 << attempts.min(6)));
-            self.activity.unless_cancelled(async { Ok(tokio::time::sleep(pause).await) }).await?;
+            self.activity.unless_cancelled(tokio::time::sleep(pause).map(Ok)).await?;
         }
     }
 

@@ -115,6 +115,12 @@ fn the_tour_runs_twice_from_another_folder() {
     let tour = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/tour.sql");
     let folder = Folder::new();
     for _ in 0..2 {
-        assert!(folder.run(&["sql", "-f", tour]).exits(0).stdout.contains("adopted: changed id from INT to BIGINT"));
+        assert!(
+            folder
+                .run(&["sql", "-f", tour])
+                .exits(0)
+                .stdout
+                .contains("adopted: changed id from INT to BIGINT")
+        );
     }
 }

@@ -57,6 +57,15 @@ fn structs_that_are_compared_whole() {
 }
 
 #[test]
+fn functions_that_compare_structs() {
+    assert_foreseen(&[
+        ("SELECT max(s).x AS x FROM n", MOVE_FIELD),
+        ("SELECT max_by(k, s) AS k FROM n", MOVE_FIELD),
+        ("SELECT sort_array(collect_list(s))[0].x AS x FROM n", MOVE_FIELD),
+    ]);
+}
+
+#[test]
 fn names_that_become_values() {
     assert_foreseen(&[
         ("SELECT to_json(s) AS j FROM n WHERE k = 2", "ALTER TABLE n RENAME COLUMN s.x TO z"),

@@ -1,7 +1,7 @@
-//! Hides the constants of a side that an outer join pads with nulls.
+//! Hides the constants of an input whose rows get mixed with nulls, or with other rows.
 //!
 //! After `LEFT JOIN b ON … AND b.k = 2`, DataFusion still takes `b.k` for a constant, and so leaves it
-//! out of sorts and window partitions.
+//! out of sorts and window partitions. Under a union it drops the key on one side, and then rejects its own plan.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,32 +15,38 @@ use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
 #[derive(Debug)]
-pub(super) struct PaddedSides;
+pub(super) struct FalseConstants;
 
-impl PhysicalOptimizerRule for PaddedSides {
+impl PhysicalOptimizerRule for FalseConstants {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         plan.transform_up(|node| {
-            let is_padded = match join_type(&*node) {
-                Some(JoinType::Left) => [false, true],
-                Some(JoinType::Right) => [true, false],
-                Some(JoinType::Full) => [true, true],
+            let is_mixed = match join_type(&*node) {
+                Some(JoinType::Left) => vec![false, true],
+                Some(JoinType::Right) => vec![true, false],
+                Some(JoinType::Full) => vec![true, true],
+                _ if node.is::<UnionExec>() => vec![true; node.children().len()],
                 _ => return Ok(Transformed::no(node)),
             };
-            let side = |(side, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
+            let side = |(side, is_mixed): (&Arc<dyn ExecutionPlan>, bool)| {
                 let has_constants = !side.properties().equivalence_properties().constants().is_empty();
-                if is_padded && has_constants { PaddedExec::over(Arc::clone(side)) } else { Arc::clone(side) }
+                if is_mixed && has_constants {
+                    UnknownValuesExec::over(Arc::clone(side))
+                } else {
+                    Arc::clone(side)
+                }
             };
-            let sides = node.children().into_iter().zip(is_padded).map(side).collect();
+            let sides = node.children().into_iter().zip(is_mixed).map(side).collect();
             replace_children_if_necessary(node, sides).map(Transformed::yes)
         })
         .data()
     }
 
     fn name(&self) -> &str {
-        "padded_sides"
+        "false_constants"
     }
 
     fn schema_check(&self) -> bool {
@@ -57,12 +63,12 @@ fn join_type(node: &dyn ExecutionPlan) -> Option<JoinType> {
 
 /// Passes its input on, and claims nothing about its values.
 #[derive(Debug)]
-struct PaddedExec {
+struct UnknownValuesExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
-impl PaddedExec {
+impl UnknownValuesExec {
     fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let nothing = EquivalenceProperties::new(input.schema());
         let properties = Arc::new(PlanProperties::clone(input.properties()).with_eq_properties(nothing));
@@ -70,15 +76,15 @@ impl PaddedExec {
     }
 }
 
-impl DisplayAs for PaddedExec {
+impl DisplayAs for UnknownValuesExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
 }
 
-impl ExecutionPlan for PaddedExec {
+impl ExecutionPlan for UnknownValuesExec {
     fn name(&self) -> &str {
-        "PaddedExec"
+        "UnknownValuesExec"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {

@@ -39,28 +39,44 @@ struct Pool {
     floor: usize,
 }
 
+/// An exchange holds only batches in transit, and one that is made to spill can wait for ever on its own file.
+fn is_counted(consumer: &MemoryConsumer) -> bool {
+    !consumer.name().starts_with("RepartitionExec")
+}
+
 impl MemoryPool for Pool {
     fn name(&self) -> &str {
         "nunatak"
     }
 
     fn register(&self, consumer: &MemoryConsumer) {
-        self.shared.register(consumer);
+        if is_counted(consumer) {
+            self.shared.register(consumer);
+        }
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
-        self.shared.unregister(consumer);
+        if is_counted(consumer) {
+            self.shared.unregister(consumer);
+        }
     }
 
     fn grow(&self, reservation: &MemoryReservation, additional: usize) {
-        self.shared.grow(reservation, additional);
+        if is_counted(reservation.consumer()) {
+            self.shared.grow(reservation, additional);
+        }
     }
 
     fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
-        self.shared.shrink(reservation, shrink);
+        if is_counted(reservation.consumer()) {
+            self.shared.shrink(reservation, shrink);
+        }
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
+        if !is_counted(reservation.consumer()) {
+            return Ok(());
+        }
         let held = reservation.size();
         let cannot_free_any = held == 0 && additional <= self.limit;
         // The last merge of a sort holds a batch or two of each core's run, and nothing else can take its place.

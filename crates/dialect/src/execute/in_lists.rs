@@ -6,6 +6,7 @@
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
+use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, binary_expr};
 
@@ -61,9 +62,7 @@ fn operand(expr: Expr) -> Result<(Expr, Becomes)> {
         Expr::InList(list) if !list.list.iter().all(is_known) => {
             (barrier::opaque(Expr::InList(list)), Becomes::NoList)
         }
-        list @ Expr::InList(datafusion::logical_expr::expr::InList { negated: false, .. }) => {
-            (list, Becomes::List)
-        }
+        list @ Expr::InList(InList { negated: false, .. }) => (list, Becomes::List),
         list @ Expr::InList(_) => (list, Becomes::NegatedList),
         // `NOT`, `= false` and the like can turn a list round.
         other => (other, if inner == Becomes::NoList { inner } else { Becomes::NegatedList }),

@@ -16,6 +16,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use datafusion::catalog::Session;
+use datafusion::error::DataFusionError;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::optimizer::{Optimizer, OptimizerRule};
@@ -80,7 +81,14 @@ impl Executor {
         };
         let prepared = inlining::bound(plan.transform_up_with_subqueries(prepare)?.data)?;
         let optimized = lazy_logic::rewrite(join_keys::remaining(state.optimize(&prepared)?, &*state)?)?;
-        state.query_planner().create_physical_plan(&optimized, &*state).await
+        match state.query_planner().create_physical_plan(&optimized, &*state).await {
+            // It can drop a constant sort key below a merge of partitions, and then reject its own plan.
+            Err(DataFusionError::Context(rule, _)) if rule == "SanityCheckPlan" => {
+                state.to_mut().config_mut().options_mut().execution.target_partitions = 1;
+                state.query_planner().create_physical_plan(&optimized, &*state).await
+            }
+            planned => planned,
+        }
     }
 
     /// What planning a scan needs.

@@ -1,6 +1,6 @@
 //! Which stored data a script drops.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nunatak_catalog::{Object, Table, TableIdent};
@@ -25,6 +25,8 @@ struct Loss {
     emptied: Option<usize>,
     /// The ids of its dropped fields, with the statement that dropped each.
     fields: BTreeMap<i32, usize>,
+    /// Those of them whose names another field has taken.
+    displaced: BTreeSet<i32>,
 }
 
 impl Losses {
@@ -45,6 +47,11 @@ impl Losses {
                 let dropped = old.field_id_to_fields().keys().filter(|id| new.field_by_id(**id).is_none());
                 loss.fields =
                     dropped.map(|id| (*id, loss.fields.get(id).copied().unwrap_or(statement))).collect();
+                let is_taken = |id: &i32| {
+                    old.name_by_field_id(*id)
+                        .is_some_and(|name| new.field_by_name_case_insensitive(name).is_some())
+                };
+                loss.displaced = loss.fields.keys().copied().filter(is_taken).collect();
                 (loss.place, loss.whole) = (Some(table.ident().clone()), None);
             } else if loss.place.take_if(|place| touched.contains(place)).is_some() {
                 loss.whole = Some(statement);
@@ -70,13 +77,14 @@ impl Losses {
             whole: None,
             emptied: None,
             fields: BTreeMap::new(),
+            displaced: BTreeSet::new(),
         });
     }
 
     /// Data that can't be read counts as there.
     pub async fn findings(&self, before: &Run) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for Loss { original, whole, emptied, fields, .. } in self.0.values() {
+        for Loss { original, whole, emptied, fields, displaced, .. } in self.0.values() {
             let (name, schema) = (sql_name(original.ident()), original.metadata().current_schema());
             let version = Version { snapshot_id: None, schema: Arc::clone(schema) };
             let is_replaced = schema.field_id_to_fields().len() == fields.len();
@@ -106,7 +114,10 @@ impl Losses {
                     add(
                         *statement,
                         format!("The column {column} of {name} holds values, and is dropped."),
-                        Some(format!("ALTER TABLE {name} UNDROP COLUMN {column}")),
+                        Some(format!(
+                            "ALTER TABLE {name} UNDROP COLUMN {column}{}",
+                            if displaced.contains(id) { " AS …" } else { "" }
+                        )),
                     );
                 }
             }

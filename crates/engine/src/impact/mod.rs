@@ -12,6 +12,7 @@ mod guard;
 mod losses;
 mod policy;
 mod preview;
+mod refusals;
 mod tracker;
 
 use std::sync::Arc;

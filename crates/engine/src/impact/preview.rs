@@ -12,8 +12,10 @@ use nunatak_dialect::{Relation, Result, SqlType};
 use uuid::Uuid;
 
 use super::compare::compare;
+use super::fate::{Fate, Outcome};
 use super::losses::Losses;
-use super::tracker::Tracker;
+use super::refusals::Refusals;
+use super::tracker::{Graph, Tracker};
 use super::{Effect, Finding, Trial};
 use crate::errors::Classify;
 use crate::lookup::sql_name;
@@ -66,6 +68,7 @@ impl Run {
             );
             let (mut tracker, mut losses, mut findings) =
                 (Tracker::new(&trial.before), Losses::default(), Vec::new());
+            let mut refusals = Refusals::default();
             for (number, statement) in (1..).zip(script) {
                 let mut run = Run::new(session.clone(), Arc::clone(&self.activity))?;
                 let outcome = match statement {
@@ -101,6 +104,9 @@ impl Run {
                 }
                 losses.step(number, &trial.before, &now, &touched).await;
                 tracker.step(number, &now, touched).await?;
+                if number < script.len() {
+                    refusals.step(number, &now, &tracker).await?;
+                }
             }
             if session.in_transaction() {
                 let (message, fix) = (
@@ -115,6 +121,7 @@ impl Run {
             findings.extend(
                 tracker.findings().into_iter().map(|(finding, _)| with_cascade_advice(finding, script)),
             );
+            findings.extend(refusals.findings(&findings));
             findings.extend(losses.findings(&trial.before).await?);
             findings.sort_by_cached_key(|finding| {
                 (finding.statement, finding.through.len(), finding.effect, finding.object.clone())
@@ -128,8 +135,17 @@ impl Run {
     pub async fn broken_views(&self) -> Result<Vec<Finding>> {
         let views: Vec<_> =
             self.catalog().all_views().await.classify()?.into_iter().map(|entry| entry.ident).collect();
-        let (fates, _) = self.fates(&views)?;
-        let finding = |(ident, fate): (_, Option<super::fate::Fate>)| compare(&sql_name(ident), None, &fate?);
+        let (fates, analysis) = self.fates(&views)?;
+        let mut graph = Graph::default();
+        graph.add(analysis.reads);
+        let finding = |(ident, fate): (_, Option<Fate>)| {
+            let (name, fate) = (sql_name(ident), fate?);
+            let mut finding = compare(&name, None, &fate)?;
+            if let Outcome::Broken { culprit, .. } = fate.outcome {
+                finding.through = graph.path(&name, &[culprit]).unwrap_or_default();
+            }
+            Some(finding)
+        };
         Ok(views.iter().zip(fates).filter_map(finding).collect())
     }
 

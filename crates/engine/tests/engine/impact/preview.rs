@@ -205,3 +205,17 @@ fn stacked_diamonds_are_checked_once_for_each_view() {
         assert_eq!(findings.last().unwrap().through.len(), 2 * LEVELS);
     }
 }
+
+#[test]
+fn a_guarded_view_that_is_mended_too_late() {
+    let lake = Lake::with(&[
+        "CREATE TABLE t (a INT)",
+        "CREATE VIEW v TBLPROPERTIES ('nunatak.guard' = 'enforce') AS SELECT a FROM t",
+    ]);
+    let (change, mend) = ("ALTER TABLE t RENAME COLUMN a TO x", "ALTER VIEW v AS SELECT x AS a FROM t");
+    assert_findings(&lake, &[change, mend], &["1 v invalid"]);
+    assert_findings(&lake, &["BEGIN", change, "COMMIT", mend], &["3 v invalid"]);
+    assert_findings(&lake, &["BEGIN", change, mend, "COMMIT"], &[]);
+    assert_findings(&lake, &[change, "SELECT 1"], &["1 v breaks"]);
+    lake.refuses(change, "REFUSED_BY_GUARD");
+}

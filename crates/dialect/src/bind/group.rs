@@ -127,7 +127,7 @@ impl Binder<'_> {
         let input =
             self.subqueries.attach(input, keys.iter_mut().chain(&mut aggregates).map(|(_, expr)| expr))?;
         let mut input = plan::extend(input, keys.clone())?;
-        if let Some(sets) = &grouping.sets {
+        if let Some(sets) = grouping.sets.as_ref().filter(|sets| !is_total_alone(sets)) {
             let numbers = (0..sets.len() as i32).map(|number| vec![number.into()]).collect();
             let numbers = Relation::from_rows(vec![set_number.field.clone()], numbers)?;
             let number = numbers.columns[0].value().expr;
@@ -145,6 +145,11 @@ impl Binder<'_> {
         }
         plan::aggregate(input, &names, aggregates)
     }
+}
+
+/// `GROUPING SETS (())` gives its row even for no input, which the empty set of a `ROLLUP` doesn't in Spark.
+fn is_total_alone(sets: &[Vec<bool>]) -> bool {
+    matches!(sets, [only] if only.is_empty())
 }
 
 fn require_groupable(ty: &SqlType) -> Result<()> {
@@ -187,6 +192,9 @@ fn grouping_bits(marker: &Expr, grouping: &Grouping, set_number: &str) -> Result
     let (Expr::ScalarFunction(call), Some(sets)) = (marker, &grouping.sets) else {
         return Err(misplaced_grouping());
     };
+    if is_total_alone(sets) && call.args.is_empty() {
+        return Ok(lit(0i64));
+    }
     let asked = if call.args.is_empty() { &grouping.keys } else { &call.args };
     let positions: Option<Vec<_>> =
         asked.iter().map(|arg| grouping.keys.iter().position(|key| key == arg)).collect();

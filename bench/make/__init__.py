@@ -1,0 +1,1 @@
+"""Programs that write the data, each run in the environment of the peer that it uses."""

@@ -1,0 +1,1 @@
+"""Each part measures one kind of work, and yields rows of the report."""

@@ -23,10 +23,10 @@ mod typed;
 mod types;
 mod zone;
 
-pub use assign::{Mismatch, Strictness, bind_insert, conform, fixed_values};
+pub use assign::{Mismatch, Strictness, bind_insert, cast_exactly, conform, fixed_values};
 pub use bind::{
-    AsOf, Rename, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate,
-    evaluate_constant, follow_rename,
+    AsOf, Offered, Rename, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate,
+    evaluate_constant, follow_rename, offered_by_insert, offered_by_merge,
 };
 pub use context::Context;
 pub use error::{Error, ErrorClass, Place, Result};

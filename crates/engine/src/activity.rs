@@ -7,6 +7,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use nunatak_dialect::{Error, ErrorClass, Result};
 use tokio::sync::watch;
 
+use crate::load::FilesInPlace;
+
 /// How far a statement has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -15,6 +17,10 @@ pub struct Progress {
     pub rows_read: u64,
     /// About how many rows will be read, if that is known.
     pub rows_to_read: Option<u64>,
+    /// Bytes read so far, in the present pass over the files of a load.
+    pub bytes_read: u64,
+    /// How many bytes that pass will read, while there is one.
+    pub bytes_to_read: Option<u64>,
     /// Rows handed to the writer so far.
     pub rows_written: u64,
 }
@@ -24,8 +30,22 @@ pub(crate) struct Activity {
     cancelled: watch::Sender<bool>,
     scans: Mutex<Vec<Arc<dyn ExecutionPlan>>>,
     rows_written: AtomicU64,
-    /// What the guard has to say about the statement's commits.
+    pass: Mutex<Option<Pass>>,
+    /// What the guard, and work that is tried several times, have to say.
     notices: Mutex<Vec<String>>,
+    pub files: FilesInPlace,
+}
+
+/// A reading of files that no plan makes.
+struct Pass {
+    bytes: u64,
+    bytes_read: Box<dyn Fn() -> u64 + Send>,
+}
+
+impl std::fmt::Debug for Pass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} of {} bytes", (self.bytes_read)(), self.bytes)
+    }
 }
 
 impl Activity {
@@ -56,6 +76,13 @@ impl Activity {
             }
         }
         *self.scans.lock().unwrap_or_else(PoisonError::into_inner) = scans;
+        *self.pass.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    pub fn watch_bytes(&self, bytes: u64, bytes_read: impl Fn() -> u64 + Send + 'static) {
+        let pass = Pass { bytes, bytes_read: Box::new(bytes_read) };
+        *self.pass.lock().unwrap_or_else(PoisonError::into_inner) = Some(pass);
+        self.rows_written.store(0, Ordering::Relaxed);
     }
 
     pub fn notify(&self, notices: Vec<String>) {
@@ -76,7 +103,10 @@ impl Activity {
         #[allow(deprecated, reason = "a scan has no children whose statistics would need passing in")]
         let totals =
             scans.iter().map(|scan| scan.partition_statistics(None).ok()?.num_rows.get_value().copied());
+        let pass = self.pass.lock().unwrap_or_else(PoisonError::into_inner);
         Progress {
+            bytes_read: pass.as_ref().map_or(0, |pass| (pass.bytes_read)()),
+            bytes_to_read: pass.as_ref().map(|pass| pass.bytes),
             rows_read: read as u64,
             rows_to_read: totals.sum::<Option<usize>>().filter(|total| *total > 0).map(|total| total as u64),
             rows_written: self.rows_written.load(Ordering::Relaxed),

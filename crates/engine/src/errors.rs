@@ -97,6 +97,25 @@ impl Cause for nunatak_schema::Error {
     }
 }
 
+impl Cause for nunatak_formats::Error {
+    fn classified(&self) -> Error {
+        use nunatak_formats::ErrorKind as Kind;
+        let class = match self.kind() {
+            Kind::InvalidOption => ErrorClass::INVALID_INPUT,
+            // A survey that proves wrong although it saw every row means that a file has changed since.
+            Kind::Io | Kind::SurveyNeeded => ErrorClass::STORAGE_FAILURE,
+            Kind::Malformed => ErrorClass::MALFORMED_RECORD_IN_PARSING,
+            Kind::Ambiguous => ErrorClass::AMBIGUOUS_FILE_FORMAT,
+            Kind::ValueDoesNotFit => ErrorClass::VALUE_DOES_NOT_FIT,
+            Kind::NullInRequired => ErrorClass::NOT_NULL_ASSERT_VIOLATION,
+            Kind::LimitExceeded => ErrorClass::LIMIT_EXCEEDED,
+            Kind::Cancelled => ErrorClass::QUERY_CANCELLED,
+            Kind::Internal => return Error::internal(self.message()),
+        };
+        build(class, self.message(), self.hint())
+    }
+}
+
 impl Cause for DataFusionError {
     fn classified(&self) -> Error {
         let mut causes = std::iter::successors(Some(self as &dyn std::error::Error), |cause| cause.source());

@@ -3,8 +3,10 @@
 mod activity;
 mod analysis;
 mod errors;
+mod export;
 mod impact;
 mod inspect;
+mod load;
 mod lookup;
 mod memory;
 mod namespaces;
@@ -23,6 +25,8 @@ mod types;
 mod views;
 
 pub use activity::Progress;
+#[doc(hidden)]
+pub use export::FORMULA_STARTS;
 pub use impact::{Effect, Finding};
 pub use options::Options;
 pub use rows::Rows;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::catalog::{MemTable, TableProvider};
 use nunatak_catalog::{Object, Table, TableIdent, View};
-use nunatak_dialect::ast::Path;
+use nunatak_dialect::ast::{FileFormat, Path};
 use nunatak_dialect::names::{quoted, same_name};
 use nunatak_dialect::{
     AsOf, Error, ErrorClass, Field, Relation, Resolver, Result, SqlType, bind_query, parse_query,
 };
-use nunatak_table::{ParquetFiles, metadata_table};
+use nunatak_table::metadata_table;
 
 use crate::analysis::{Analysis, check_adoption};
 use crate::errors::Classify;
@@ -231,18 +231,27 @@ impl<'a> Names<'a> {
         Err(error)
     }
 
-    fn files(&self, format: &str, path: &str) -> Result<Relation> {
-        if format != "parquet" {
-            return Err(Error::unsupported(format!("reading {format} files in place"))
+    fn in_place(&self, format: &str, path: &str, options: &[(String, String)]) -> Result<Relation> {
+        let label = format.to_lowercase();
+        let Some(format) = FileFormat::named(format) else {
+            return Err(Error::unsupported(format!("reading {label} files in place"))
                 .with_hint("Convert them to Parquet."));
+        };
+        let (files, notices) = wait(self.run.files_in_place(format, path, options))?;
+        if !self.analysis.judges_each_view {
+            self.run.activity.notify(notices);
         }
-        let files = wait(ParquetFiles::open(self.run.catalog().storage().clone(), path)).classify()?;
-        scan_outside("parquet", Arc::new(files.with_pruning(self.run.state.settings.pruning())))
+        scan_outside(&label, files)
     }
 }
 
 /// Reads rows whose types are known from Arrow alone.
 fn scan_outside(label: &str, rows: Arc<dyn TableProvider>) -> Result<Relation> {
+    let fields = outside_fields(&*rows)?;
+    Relation::scan(label, rows, fields)
+}
+
+pub(crate) fn outside_fields(rows: &dyn TableProvider) -> Result<Vec<Field>> {
     let field = |stored: &FieldRef| match SqlType::from_arrow(stored.data_type()) {
         Some(ty) => Ok(Field::new(stored.name(), ty, true)),
         None => Err(Error::unsupported(format!(
@@ -251,8 +260,7 @@ fn scan_outside(label: &str, rows: Arc<dyn TableProvider>) -> Result<Relation> {
             quoted(stored.name())
         ))),
     };
-    let fields = rows.schema().fields().iter().map(field).collect::<Result<_>>()?;
-    Relation::scan(label, rows, fields)
+    rows.schema().fields().iter().map(field).collect()
 }
 
 impl Resolver for Names<'_> {
@@ -291,7 +299,7 @@ impl Resolver for Names<'_> {
             (None, _) => match (self.part_of_table(name, as_of.as_ref())?, name) {
                 (Some(part), _) => part,
                 (None, [format, path]) if FILE_FORMATS.contains(&format.to_lowercase().as_str()) => {
-                    no_past().and_then(|()| self.files(&format.to_lowercase(), path))?
+                    no_past().and_then(|()| self.in_place(format, path, &[]))?
                 }
                 (None, _) => return Err(self.not_found(name, &ident)),
             },
@@ -299,6 +307,16 @@ impl Resolver for Names<'_> {
         let catalog = name.first().filter(|first| name.len() > 2 && self.run.is_our_catalog(first));
         let catalog = catalog.map_or(self.run.catalog().name(), String::as_str).to_owned();
         Ok(relation.qualified([vec![catalog], ident.namespace.inner(), vec![ident.name]].concat()))
+    }
+
+    fn files(&mut self, name: &[String], options: &[(String, String)]) -> Result<Relation> {
+        match name {
+            [format, path] if FILE_FORMATS.contains(&format.to_lowercase().as_str()) => {
+                Ok(self.in_place(format, path, options)?.qualified(name.to_vec()))
+            }
+            _ => Err(Error::unsupported("options on anything but files")
+                .with_hint("Write it as csv.`path` WITH ('header' = 'false').")),
+        }
     }
 
     fn current_namespace(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{self as arrow, Schema, SchemaRef};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
-use nunatak_dialect::{Field, Result, Zone};
+use nunatak_dialect::{Error, Field, Result, Zone};
 use tokio::sync::mpsc;
 
 use crate::activity::{Activity, CancelOnDrop};
@@ -37,6 +37,17 @@ impl Rows {
 
     pub(crate) fn written(count: u64) -> Self {
         Self { rows_written: Some(count), ..Self::none() }
+    }
+
+    /// Rows that are there already, which no cancellation takes away.
+    pub(crate) fn known(columns: Vec<Field>, batches: Vec<RecordBatch>) -> Result<Self> {
+        let rows = Self::with_columns(columns);
+        let (sender, receiver) = mpsc::channel(batches.len().max(1));
+        for batch in batches {
+            let named = RecordBatch::try_new(rows.schema(), batch.columns().to_vec())?;
+            sender.try_send(Ok(named)).map_err(Error::internal)?;
+        }
+        Ok(Self { batches: Some(receiver), ..rows })
     }
 
     fn with_columns(columns: Vec<Field>) -> Self {

@@ -90,6 +90,8 @@ impl Run {
             }
             Statement::Insert(insert) => return self.insert(insert).await,
             Statement::RowChange(change) => return self.change_rows(change).await,
+            Statement::CopyInto(copy) => return self.copy_into(copy).await,
+            Statement::CopyTo(copy) => return self.copy_to(copy).await,
             Statement::Truncate(name) => self.truncate(name).await?,
             Statement::CreateTable(create) => return self.create_table(create).await,
             Statement::AlterTable(name, change) => self.alter_table(name, change).await?,
@@ -177,10 +179,16 @@ impl Run {
     async fn explain(&self, statement: &Statement, analyze: bool) -> Result<Relation> {
         let relation = match statement {
             Statement::Query(query) => self.query(query).await?,
-            Statement::Insert(insert) if !analyze => self.rows_to_insert(insert).await?.1,
-            Statement::RowChange(change) if !analyze => self.bind_rows(change).await?.1.rows,
+            Statement::Insert(insert) if !analyze && !insert.evolves => self.bind_insert(insert).await?.rows,
+            Statement::RowChange(change) if !analyze && !change.evolves => {
+                self.bind_rows(change).await?.effects.rows
+            }
+            Statement::CopyTo(copy) if !analyze => self.bind_export(copy).await?.rows,
             Statement::AlterTable(..)
             | Statement::AlterView(..)
+            | Statement::CopyInto(_)
+            | Statement::Insert(_)
+            | Statement::RowChange(_)
             | Statement::CreateTable(_)
             | Statement::CreateView(_)
             | Statement::DropTable { .. }

@@ -60,7 +60,11 @@ impl Run {
                     "End it with ROLLBACK.",
                 ));
             }
-            Statement::Query(_) | Statement::Explain { .. } | Statement::Describe(_) | Statement::Show(_) => {
+            Statement::Query(_)
+            | Statement::CopyTo(_)
+            | Statement::Explain { .. }
+            | Statement::Describe(_)
+            | Statement::Show(_) => {
                 return Ok(());
             }
             Statement::CreateTable(create) => create.query.is_some(),
@@ -70,6 +74,7 @@ impl Run {
                 other,
                 Statement::Insert(_)
                     | Statement::RowChange(_)
+                    | Statement::CopyInto(_)
                     | Statement::Truncate(_)
                     | Statement::Call { .. }
             ),

@@ -4,6 +4,7 @@ mod arrow;
 mod commit;
 mod error;
 mod inspect;
+mod loaded;
 mod manifest;
 mod partition;
 mod puffin;
@@ -14,11 +15,12 @@ mod write;
 
 pub use crate::arrow::*;
 pub use crate::commit::{
-    Insert, NewTable, RefKind, RefMode, Rollback, TableChange, append, commit_table, drop_ref,
+    Insert, NewTable, RefKind, RefMode, Rollback, SchemaEdit, TableChange, append, commit_table, drop_ref,
     new_table_metadata, rollback_to_snapshot, set_ref,
 };
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::inspect::{metadata_table, table_refs};
+pub use crate::loaded::{LOADED_FILES_KEY, LoadedFile, LoadedFiles, SourceFile, SourceFilter, find_sources};
 pub use crate::partition::{PartitionTerm, SpecChange, change_partition_spec};
 pub use crate::rows::{RemovedRows, RowChange, RowOperation};
 pub use crate::scan::*;

@@ -26,7 +26,7 @@ pub fn bind_insert(
         InsertColumns::ByName => Vec::new(),
     };
     let rows = bind_insert_query(
-        &insert.query,
+        insert,
         listed.iter().map(|position| table[*position].clone()).collect(),
         context,
         resolver,
@@ -50,7 +50,7 @@ pub fn bind_insert(
     let mut columns = Vec::new();
     for (position, target) in table.iter().enumerate() {
         let value = match positions.iter().position(|filled| *filled == position) {
-            Some(source) => assign(context, values[source].clone(), target, by_name),
+            Some(source) => assign(context, values[source].clone(), target, by_name, insert.evolves),
             None => fixed
                 .iter()
                 .find(|(fixed, _)| *fixed == position)

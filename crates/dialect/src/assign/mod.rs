@@ -1,9 +1,11 @@
 //! Making values fit stored columns: those of a table on a write, and those of a view on a read.
 
+mod exact;
 mod insert;
 mod rearrange;
 mod view;
 
+pub use exact::cast_exactly;
 pub use insert::{bind_insert, fixed_values};
 pub(crate) use rearrange::REARRANGE_NAME;
 pub(crate) use view::{GUARD_NAME, unguarded};
@@ -44,7 +46,14 @@ fn missing_value(class: ErrorClass, name: &str) -> Error {
 /// Converts a value for writing into a column, by Spark's ANSI rules for assignment.
 ///
 /// As in Spark, a struct's fields go by position unless `by_name`. They go by name too where some are left out.
-pub(crate) fn assign(context: &Context, value: Typed, target: &Field, by_name: bool) -> Result<Typed> {
+/// With `exactly`, a value that would be rounded or cut is an error.
+pub(crate) fn assign(
+    context: &Context,
+    value: Typed,
+    target: &Field,
+    by_name: bool,
+    exactly: bool,
+) -> Result<Typed> {
     let pair_fields = |given: &[Field], stored: &[Field]| {
         if given.len() == stored.len() && !by_name {
             return Ok((0..given.len()).map(Source::Field).collect());
@@ -62,7 +71,8 @@ pub(crate) fn assign(context: &Context, value: Typed, target: &Field, by_name: b
         return Err(error.with_hint(format!("Convert the value with CAST(… AS {to}).")));
     }
     let context = context.within(format!("Column {}", quoted(&target.name)), None);
-    Ok(cast::store(&context, value, &target.ty.as_nullable()))
+    let store = if exactly { exact::store_exactly } else { cast::store };
+    Ok(store(&context, value, &target.ty.as_nullable()))
 }
 
 fn pair_by_name(context: &Context, given: &[Field], stored: &[Field], column: &str) -> Result<Vec<Source>> {

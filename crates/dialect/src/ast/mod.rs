@@ -1,12 +1,14 @@
 //! Statements as they were written, before any name is looked up.
 #![allow(missing_docs)]
 
+mod copy;
 mod expr;
 mod query;
 mod row_change;
 mod statement;
 mod table_layout;
 
+pub use copy::*;
 pub use expr::*;
 pub use query::*;
 pub use row_change::*;

@@ -1,6 +1,6 @@
 //! Queries.
 
-use super::{Call, Expr, Ident, Path, SortKey, Window};
+use super::{Call, Expr, ExprKind, Ident, Path, SortKey, Window};
 use crate::error::Place;
 
 /// A query. Other layers only pass it back to the binder.
@@ -64,6 +64,12 @@ pub(crate) struct SelectItem {
     pub expr: Expr,
     /// Only a generator can have more than one.
     pub aliases: Vec<Ident>,
+}
+
+impl SelectItem {
+    pub fn is_bare_star(&self) -> bool {
+        matches!(&self.expr.kind, ExprKind::Star(star) if star.qualifier.is_empty() && star.except.is_empty())
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -134,6 +140,8 @@ pub(crate) struct Source {
 #[derive(Debug, Clone)]
 pub(crate) enum SourceKind {
     Table(Path, Option<TimeTravel>),
+    /// A name followed by `WITH (options)`.
+    Files(Path, super::Properties),
     Query(Box<Query>),
     Function(Box<Call>),
     Joined(Box<Joined>),

@@ -7,6 +7,8 @@ use crate::error::Place;
 pub struct RowChange {
     pub(crate) with: Vec<CommonTable>,
     pub table: Path,
+    /// `WITH SCHEMA EVOLUTION`.
+    pub evolves: bool,
     pub(crate) alias: Option<Ident>,
     pub(crate) kind: RowChangeKind,
 }

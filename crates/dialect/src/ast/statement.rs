@@ -1,6 +1,8 @@
 //! Statements.
 
-use super::{Expr, Ident, PartitionChange, PartitionField, Path, Query, RefChange, RowChange};
+use super::{
+    CopyInto, CopyTo, Expr, Ident, PartitionChange, PartitionField, Path, Query, RefChange, RowChange,
+};
 use crate::types::{Field, SqlType};
 
 pub type Properties = Vec<(String, String)>;
@@ -14,6 +16,8 @@ pub enum Statement {
     },
     Insert(Insert),
     RowChange(RowChange),
+    CopyInto(CopyInto),
+    CopyTo(CopyTo),
     Truncate(Path),
     CreateTable(CreateTable),
     AlterTable(Path, TableChange),
@@ -62,6 +66,8 @@ pub enum Statement {
 pub struct Insert {
     pub table: Path,
     pub overwrite: bool,
+    /// `WITH SCHEMA EVOLUTION`.
+    pub evolves: bool,
     /// `PARTITION (column [= value], …)`.
     pub partition: Vec<(Ident, Option<Expr>)>,
     pub columns: InsertColumns,

@@ -47,12 +47,18 @@ impl Binder<'_> {
         target.iter().zip(by_column).map(value).collect()
     }
 
-    /// `UPDATE SET *` and `INSERT *`.
-    pub(super) fn row_from_source(&self, target: &[Column], source: &[Column]) -> Result<Vec<Expr>> {
-        let value = |Column { field, .. }: &Column| match self
+    /// `UPDATE SET *` and `INSERT *`. With schema evolution, a column that the source lacks is `otherwise`.
+    pub(super) fn row_from_source(
+        &self,
+        target: &[Column],
+        source: &[Column],
+        otherwise: fn(&Column) -> Result<Typed>,
+    ) -> Result<Vec<Expr>> {
+        let value = |column @ Column { field, .. }: &Column| match self
             .find_column(std::slice::from_ref(&field.name), source)?
         {
-            Some((found, _)) => Ok(assign(self.context, found.value, field, true)?.expr),
+            Some((found, _)) => Ok(assign(self.context, found.value, field, true, self.evolves)?.expr),
+            None if self.evolves => Ok(otherwise(column)?.expr),
             None => Err(Error::new(
                 ErrorClass::UNRESOLVED_COLUMN,
                 format!("The source has no column {} for the star.", quoted(&field.name)),
@@ -111,7 +117,7 @@ impl Binder<'_> {
                     ErrorClass::UNSUPPORTED_EXPR_FOR_OPERATOR,
                     value.place,
                 )?;
-                assign(self.context, new, field, true).map_err(|error| error.at(value.place))
+                assign(self.context, new, field, true, self.evolves).map_err(|error| error.at(value.place))
             }
             ([.., (_, last)], _) if pending.iter().any(|(rest, _)| rest.is_empty()) => {
                 Err(invalid(format!("{name} is assigned twice."), last))

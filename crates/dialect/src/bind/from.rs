@@ -44,6 +44,7 @@ impl Binder<'_> {
                     }
                 }
             }
+            SourceKind::Files(name, options) => self.resolver.files(&name.parts, options),
             SourceKind::Query(query) => Ok(self.query(query, outer)?.qualified(Vec::new())),
             SourceKind::Joined(joined) => self.joined(joined, outer),
             SourceKind::Function(call) if call.name == "range" => self.range(call),

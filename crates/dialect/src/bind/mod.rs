@@ -10,6 +10,7 @@ mod group;
 mod join;
 mod mentions;
 mod naming;
+mod offered;
 mod recursive;
 mod row_change;
 mod scope;
@@ -36,6 +37,7 @@ use crate::relation::Relation;
 use crate::types::SqlType;
 use mentions::{Implicit, Mention};
 pub use mentions::{Rename, follow_rename};
+pub use offered::{Offered, offered_by_insert, offered_by_merge};
 pub use row_change::{RowEffects, bind_row_change};
 use scope::Scope;
 pub use standalone::{bind_filter, evaluate, evaluate_constant};
@@ -44,6 +46,11 @@ pub use standalone::{bind_filter, evaluate, evaluate_constant};
 pub trait Resolver {
     /// The table or view with this name, [`qualified`](Relation::qualified) by its full name.
     fn relation(&mut self, name: &[String], as_of: Option<AsOf>) -> Result<Relation>;
+
+    /// Files that are read in place with options, as in ``csv.`path` WITH ('header' = 'false')``.
+    fn files(&mut self, _name: &[String], _options: &[(String, String)]) -> Result<Relation> {
+        Err(Error::unsupported("reading files here"))
+    }
 
     /// The current catalog's name, then the levels of the current namespace.
     fn current_namespace(&self) -> Vec<String>;
@@ -72,14 +79,15 @@ pub fn bind_query(query: &Query, context: &Context, resolver: &mut dyn Resolver)
 /// Binds the query of an `INSERT` into these columns. In its rows or its select list, the word
 /// `DEFAULT` stands for the default of the column at that position.
 pub(crate) fn bind_insert_query(
-    query: &Query,
+    insert: &ast::Insert,
     targets: Vec<crate::Field>,
     context: &Context,
     resolver: &mut dyn Resolver,
 ) -> Result<Relation> {
     let mut binder = Binder::new(context, resolver);
-    binder.insert_targets = Some((query.place, targets));
-    binder.query(query, None)
+    binder.insert_targets = Some((insert.query.place, targets));
+    binder.evolves = insert.evolves;
+    binder.query(&insert.query, None)
 }
 
 struct Binder<'a> {
@@ -101,6 +109,8 @@ struct Binder<'a> {
     insert_targets: Option<(Place, Vec<crate::Field>)>,
     /// Whether an expression has asked for the time or the session's state.
     read_session: bool,
+    /// Whether the statement is one `WITH SCHEMA EVOLUTION`.
+    evolves: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -117,6 +127,7 @@ impl<'a> Binder<'a> {
             implicit_names: Vec::new(),
             insert_targets: None,
             read_session: false,
+            evolves: false,
         }
     }
 

@@ -4,6 +4,7 @@ use datafusion::logical_expr::{Case, Expr, LogicalPlan, lit};
 
 use super::scope::Scope;
 use super::{Binder, Resolver, require_plain};
+use crate::assign::default_of;
 use crate::ast::{self, Assignments, MergeAction, MergeClause, MergeRows, RowChange, RowChangeKind};
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
@@ -32,6 +33,7 @@ pub fn bind_row_change(
     resolver: &mut dyn Resolver,
 ) -> Result<RowEffects> {
     let mut binder = Binder::new(context, resolver);
+    binder.evolves = change.evolves;
     binder.define_common_tables(&change.with, None)?;
     let Relation { plan, mut columns } = match &change.alias {
         Some(alias) => target.qualified(vec![alias.text.clone()]),
@@ -139,10 +141,12 @@ impl Binder<'_> {
             let scope = &Scope::new(columns, None);
             let values = match &clause.action {
                 MergeAction::Delete => Ok(None),
-                MergeAction::Update(Assignments::FromSource)
-                | MergeAction::Insert(Assignments::FromSource) => {
-                    self.row_from_source(&target.columns, &source.columns).map(Some)
+                MergeAction::Update(Assignments::FromSource) => {
+                    self.row_from_source(&target.columns, &source.columns, |old| Ok(old.value())).map(Some)
                 }
+                MergeAction::Insert(Assignments::FromSource) => self
+                    .row_from_source(&target.columns, &source.columns, |new| default_of(&new.field))
+                    .map(Some),
                 MergeAction::Update(Assignments::Listed(assignments)) => {
                     self.updated_row(&target.columns, assignments, scope).map(Some)
                 }

@@ -48,7 +48,10 @@ impl Binder<'_> {
             columns.iter_mut().for_each(|column| column.field.nullable = true);
         }
         let scope = Scope { windows: &select.windows, ..Scope::new(&columns, outer) };
-        let list = self.select_list(&select.items, targets, &scope)?;
+        // The star of a table that has no columns yet stands for nothing.
+        let has_no_columns = select.from.is_some() && columns.is_empty();
+        let items = select.items.iter().filter(|item| !(has_no_columns && item.is_bare_star()));
+        let list = self.select_list(items, targets, &scope)?;
         let grouping =
             select.group_by.as_ref().map(|group_by| self.group_by(group_by, &list, &scope)).transpose()?;
 

@@ -23,9 +23,9 @@ pub(super) struct SelectList {
 }
 
 impl Binder<'_> {
-    pub(super) fn select_list(
+    pub(super) fn select_list<'i>(
         &mut self,
-        items: &[SelectItem],
+        items: impl Iterator<Item = &'i SelectItem>,
         targets: Option<&[Field]>,
         scope: &Scope<'_>,
     ) -> Result<SelectList> {

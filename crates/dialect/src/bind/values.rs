@@ -82,8 +82,9 @@ impl Binder<'_> {
             )),
             // Rows may leave out different fields of a struct.
             (None, Some(target)) if target.ty.is_nested() => {
-                let stored =
-                    bound.into_iter().map(|value| assign::assign(self.context, value, target, false));
+                let stored = bound
+                    .into_iter()
+                    .map(|value| assign::assign(self.context, value, target, false, self.evolves));
                 Ok((target.ty.as_nullable(), stored.collect::<Result<_>>()?))
             }
             (None, _) => {

@@ -106,7 +106,12 @@ impl Parser<'_> {
             let name = self.ident()?.text.to_lowercase();
             SourceKind::Function(Box::new(self.arguments(name)?))
         } else {
-            SourceKind::Table(self.path()?, self.time_travel()?)
+            let name = self.path()?;
+            if self.at("WITH (") && self.eat("WITH") {
+                SourceKind::Files(name, self.properties()?)
+            } else {
+                SourceKind::Table(name, self.time_travel()?)
+            }
         };
         let place = self.since(place);
         let alias = if values_name.is_some() { values_name } else { self.table_alias()? };

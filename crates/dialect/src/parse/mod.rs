@@ -1,6 +1,7 @@
 //! Spark's grammar, by recursive descent. `docs/architecture.md` says why it is our own.
 
 mod call;
+mod copy;
 mod expr;
 mod from;
 mod layout;

@@ -7,14 +7,14 @@ use crate::error::{Error, ErrorClass, Result};
 impl Parser<'_> {
     /// The statement, if one of the three comes next.
     pub(super) fn row_change(&mut self) -> Result<Option<RowChange>> {
-        self.refuse(&["MERGE WITH SCHEMA EVOLUTION"])?;
         let Some(start) = ["DELETE FROM", "UPDATE", "MERGE INTO"]
             .into_iter()
             .find(|start| self.at(start.split(' ').next().unwrap_or(start)))
         else {
             return Ok(None);
         };
-        self.expect(start)?;
+        let evolves = self.eat("MERGE WITH SCHEMA EVOLUTION");
+        self.expect(if evolves { "INTO" } else { start })?;
         let table = self.path()?;
         let alias = self.table_alias()?;
         if let Some(column) = alias.as_ref().and_then(|alias| alias.columns.first()) {
@@ -36,7 +36,7 @@ impl Parser<'_> {
             }
             _ => self.merge()?,
         };
-        Ok(Some(RowChange { with: Vec::new(), table, alias, kind }))
+        Ok(Some(RowChange { with: Vec::new(), table, evolves, alias, kind }))
     }
 
     fn assignment(&mut self) -> Result<(Path, Expr)> {
@@ -98,6 +98,8 @@ impl Parser<'_> {
                 Assignments::Listed(self.list(Self::assignment)?)
             })
         };
+        self.refuse(&["EXCEPT ("])
+            .map_err(|error| error.with_hint("Leave those columns out of the source."))?;
         Ok(MergeClause { rows, condition, action, place })
     }
 

@@ -7,12 +7,13 @@ use crate::ast::{
 };
 use crate::error::{Error, ErrorClass, Result};
 
-const STATEMENTS: [&str; 22] = [
-    "SELECT", "WITH", "VALUES", "INSERT", "DELETE", "UPDATE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP",
-    "DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "RESET", "REFRESH", "CALL", "BEGIN", "COMMIT", "ROLLBACK",
+const STATEMENTS: [&str; 23] = [
+    "SELECT", "WITH", "VALUES", "INSERT", "DELETE", "UPDATE", "MERGE", "TRUNCATE", "COPY", "CREATE", "ALTER",
+    "DROP", "DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "RESET", "REFRESH", "CALL", "BEGIN", "COMMIT",
+    "ROLLBACK",
 ];
-const UNSUPPORTED_STATEMENTS: [&str; 8] =
-    ["COPY", "CACHE", "UNCACHE", "ANALYZE", "DECLARE", "GRANT", "MSCK", "COMMENT ON"];
+const UNSUPPORTED_STATEMENTS: [&str; 7] =
+    ["CACHE", "UNCACHE", "ANALYZE", "DECLARE", "GRANT", "MSCK", "COMMENT ON"];
 const NAMESPACE: [&str; 3] = ["NAMESPACE", "DATABASE", "SCHEMA"];
 
 impl Parser<'_> {
@@ -30,6 +31,7 @@ impl Parser<'_> {
         let start = self.next;
         match self.advance().text.to_ascii_uppercase().as_str() {
             "INSERT" => Ok(Statement::Insert(self.insert()?)),
+            "COPY" => self.copy(),
             "TRUNCATE" => {
                 self.expect("TABLE")?;
                 let name = self.path()?;

@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorClass, Result};
 
 impl Parser<'_> {
     pub(super) fn insert(&mut self) -> Result<Insert> {
-        self.refuse(&["WITH SCHEMA EVOLUTION"])?;
+        let evolves = self.eat("WITH SCHEMA EVOLUTION");
         let overwrite = self.eat("OVERWRITE");
         if !overwrite {
             self.expect("INTO")?;
@@ -30,7 +30,7 @@ impl Parser<'_> {
         } else {
             InsertColumns::ByPosition
         };
-        Ok(Insert { table, overwrite, partition, columns, query: self.query()? })
+        Ok(Insert { table, overwrite, evolves, partition, columns, query: self.query()? })
     }
 
     pub(super) fn create_table(&mut self, or_replace: bool) -> Result<CreateTable> {

@@ -190,10 +190,20 @@ impl Run {
                 let is_whole = insert.overwrite
                     && insert.partition.is_empty()
                     && !self.state.settings.overwrites_dynamically();
-                let (target, _, reads_target) = self.rows_to_insert(insert).await?;
-                (target.table, is_whole && !reads_target)
+                let bound = self.bind_insert(insert).await?;
+                self.rehearse_evolution(&bound.target.table, &bound.evolution).await?;
+                (bound.target.table, is_whole && !bound.reads_target)
             }
-            Statement::RowChange(change) => (self.bind_rows(change).await?.0.table, change.deletes_all()),
+            Statement::RowChange(change) => {
+                let bound = self.bind_rows(change).await?;
+                self.rehearse_evolution(&bound.target.table, &bound.evolution).await?;
+                (bound.target.table, change.deletes_all())
+            }
+            Statement::CopyInto(copy) => match self.rehearse_load(copy).await? {
+                Some(table) => (table, false),
+                None => return Ok(None),
+            },
+            Statement::CopyTo(copy) => return self.bind_export(copy).await.map(|_| None),
             Statement::Truncate(name) => (self.target(name, "TRUNCATE TABLE").await?.table, true),
             Statement::Call { procedure, args } => match self.rehearse_call(procedure, args).await? {
                 Some(table) => (table, false),
@@ -228,6 +238,7 @@ fn subject(statement: &Statement) -> Option<&Path> {
         Statement::CreateView(create) => &create.name,
         Statement::Insert(insert) => &insert.table,
         Statement::RowChange(change) => &change.table,
+        Statement::CopyInto(copy) => &copy.table,
         _ => return None,
     })
 }

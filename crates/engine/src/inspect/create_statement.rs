@@ -83,7 +83,7 @@ impl Run {
 }
 
 fn in_parens(items: &[String]) -> String {
-    format!(" (\n  {})", items.join(",\n  "))
+    if items.is_empty() { String::new() } else { format!(" (\n  {})", items.join(",\n  ")) }
 }
 
 fn not_null(required: bool) -> &'static str {
@@ -104,7 +104,7 @@ fn stored_field(field: &NestedField, separator: &str) -> Result<String> {
     Ok(format!("{name}{separator}{ty}{}{default}{}", not_null(field.required), comment(field.doc.as_ref())))
 }
 
-pub(super) fn stored_type(ty: &Type) -> Result<String> {
+pub(crate) fn stored_type(ty: &Type) -> Result<String> {
     let part =
         |field: &NestedField| Ok::<_, Error>(stored_type(&field.field_type)? + not_null(field.required));
     Ok(match ty {

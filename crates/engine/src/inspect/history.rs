@@ -104,17 +104,17 @@ fn created(schema: &Schema) -> Result<String> {
         .iter()
         .map(|field| format!("{} {}", quoted_if_needed(&field.name), field.ty.sql()))
         .collect();
-    Ok(format!("created with {}", columns.join(", ")))
+    Ok(format!("created with {}", if columns.is_empty() { "no columns".into() } else { columns.join(", ") }))
 }
 
-fn name(column: &ColumnPath) -> String {
+pub(crate) fn name(column: &ColumnPath) -> String {
     match column {
         ColumnPath::Parts(parts) => dotted(parts),
         other => other.dotted(),
     }
 }
 
-fn in_words(difference: &Difference) -> Result<String> {
+pub(crate) fn in_words(difference: &Difference) -> Result<String> {
     Ok(match difference {
         Difference::Added { column, field } => {
             let default = field.initial_default.as_ref().or(field.write_default.as_ref());

@@ -7,10 +7,12 @@ mod history;
 mod information_schema;
 mod show;
 
-pub(crate) use create_statement::type_definition;
+pub(crate) use create_statement::{stored_type as stored_type_sql, type_definition};
+pub(crate) use history::{in_words, name as column_sql};
 pub(crate) use information_schema::is_information_schema;
 use nunatak_catalog::{Object, Properties};
 use nunatak_dialect::{Field, Result};
+use nunatak_table::LOADED_FILES_KEY;
 
 use crate::types::sql_fields;
 use crate::views::{Definition, is_reserved_property};
@@ -36,6 +38,7 @@ fn user_properties(object: &Object) -> Vec<(String, String)> {
         properties_of(object).clone().into_iter().filter(|(key, _)| key != "comment").collect();
     match object {
         Object::Table(table) => {
+            properties.retain(|(key, _)| key != LOADED_FILES_KEY);
             properties.push(("format-version".into(), (table.metadata().format_version() as u8).to_string()))
         }
         Object::View(_) => properties.retain(|(key, value)| {

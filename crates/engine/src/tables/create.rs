@@ -120,8 +120,9 @@ impl Run {
                     .and_then(|()| fields.iter().map(|field| new_column(field, &|_, _| Ok(None))).collect())
                     .map_err(|error| error.at(query.place))
             }
-            ([], ..) => Err(Error::new(ErrorClass::PARSE_SYNTAX_ERROR, "A table needs columns.")
-                .with_hint("List them in parentheses after its name, or add AS SELECT ….")
+            ([], ..) if create.partitioned_by.is_empty() => Ok(Vec::new()),
+            ([], ..) => Err(Error::new(ErrorClass::PARSE_SYNTAX_ERROR, "A partitioned table needs columns.")
+                .with_hint("List them in parentheses after its name, or add the partition fields after the first load.")
                 .at(create.name.place)),
             ([first, ..], Some(_), _) => Err(Error::new(
                 ErrorClass::PARSE_SYNTAX_ERROR,

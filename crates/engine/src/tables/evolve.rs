@@ -71,7 +71,7 @@ impl Run {
 }
 
 /// Iceberg allows a table or a struct with no fields, but Parquet can't hold its rows.
-fn refuse_emptied(before: &Schema, after: &Schema, table: &Table) -> Result<()> {
+pub(super) fn refuse_emptied(before: &Schema, after: &Schema, table: &Table) -> Result<()> {
     let is_empty = |schema: &Schema, id| {
         schema.field_by_id(id).is_some_and(
             |field| matches!(&*field.field_type, Type::Struct(inner) if inner.fields().is_empty()),
@@ -91,7 +91,7 @@ fn refuse_emptied(before: &Schema, after: &Schema, table: &Table) -> Result<()> 
 }
 
 /// The schema layer's error, with the way out spelled in SQL.
-fn explain(cause: &nunatak_schema::Error, table: &Table) -> Error {
+pub(super) fn explain(cause: &nunatak_schema::Error, table: &Table) -> Error {
     let name = sql_name(table.ident());
     let hint = match (cause.kind(), cause.column()) {
         (ErrorKind::NeedsFormatV3, _) => Some(upgrade_hint(&name)),

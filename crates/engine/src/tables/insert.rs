@@ -6,9 +6,12 @@ use futures::TryStreamExt;
 use iceberg::spec::Transform;
 use nunatak_dialect::ast::{Insert, Path};
 use nunatak_dialect::names::quoted;
-use nunatak_dialect::{Error, ErrorClass, Relation, Result, Typed, bind_insert, fixed_values};
+use nunatak_dialect::{
+    Error, ErrorClass, Relation, Result, Typed, bind_insert, fixed_values, offered_by_insert,
+};
 use nunatak_table::{self as table, RemovedRows, RowOperation, WrittenFiles};
 
+use super::evolution::Evolution;
 use super::versions::Target;
 use super::write::{Attempt, attempted};
 use crate::errors::Classify;
@@ -16,14 +19,24 @@ use crate::rows::Rows;
 use crate::run::Run;
 use crate::types::{field_named, sql_fields};
 
+pub(crate) struct BoundInsert {
+    pub target: Target,
+    pub evolution: Evolution,
+    /// They have the columns of the evolved table.
+    pub rows: Relation,
+    /// Whether the rows were worked out from the same table.
+    pub reads_target: bool,
+}
+
 impl Run {
     pub async fn insert(&self, insert: &Insert) -> Result<Rows> {
-        self.until_fresh(|| self.try_insert(insert)).await.map(Rows::written)
+        let (count, evolution) = self.until_fresh(|| self.try_insert(insert)).await?;
+        self.announce(&evolution).map(|()| Rows::written(count))
     }
 
-    async fn try_insert(&self, insert: &Insert) -> Result<Attempt<u64>> {
-        let (target, rows, reads_target) = self.rows_to_insert(insert).await?;
-        let written = self.write(target.table.metadata(), rows).await?;
+    async fn try_insert(&self, insert: &Insert) -> Result<Attempt<(u64, Evolution)>> {
+        let BoundInsert { target, evolution, rows, reads_target } = self.bind_insert(insert).await?;
+        let written = self.write(evolution.table.metadata(), rows).await?;
         let count = written.record_count();
         self.activity.check()?;
         let fixed =
@@ -34,9 +47,9 @@ impl Run {
             true if fixed.is_empty() => table::Insert::overwrite(),
             true => {
                 return Ok(self
-                    .replace_partition(&target, fixed, written, reads_target)
+                    .replace_partition(&target, &evolution, fixed, written, reads_target)
                     .await?
-                    .map(|()| count));
+                    .map(|()| (count, evolution)));
             }
         };
         if reads_target {
@@ -45,21 +58,29 @@ impl Run {
         attempted(
             commit
                 .on_branch(&target.branch)
+                .evolving(evolution.edit.clone())
                 .commit(self.catalog(), &target.table, Some(written))
                 .await
-                .map(|_| count),
+                .map(|_| (count, evolution)),
         )
     }
 
-    /// The branch to write to, the rows, and whether those were worked out from the same table.
-    pub async fn rows_to_insert(&self, insert: &Insert) -> Result<(Target, Relation, bool)> {
+    pub async fn bind_insert(&self, insert: &Insert) -> Result<BoundInsert> {
         let target = self.target(&insert.table, "INSERT").await?;
         self.require_partition_columns(insert, &target)?;
-        let columns = sql_fields(target.table.metadata().current_schema())?;
+        let mut evolution = Evolution::none(&target.table);
+        if insert.evolves {
+            let columns = sql_fields(target.table.metadata().current_schema())?;
+            let (offered, _) = self.analyze(|names| {
+                offered_by_insert(insert, &columns, &self.context, names.writing(&target.table))
+            })?;
+            evolution = self.evolution_for(&target.table, &offered).await?;
+        }
+        let columns = sql_fields(evolution.table.metadata().current_schema())?;
         let (rows, analysis) =
             self.analyze(|names| bind_insert(insert, &columns, &self.context, names.writing(&target.table)))?;
         self.adopt(&analysis).await;
-        Ok((target, rows, analysis.reads_target))
+        Ok(BoundInsert { target, evolution, rows, reads_target: analysis.reads_target })
     }
 
     fn require_partition_columns(&self, insert: &Insert, target: &Target) -> Result<()> {
@@ -93,6 +114,7 @@ impl Run {
     async fn replace_partition(
         &self,
         target: &Target,
+        evolution: &Evolution,
         fixed: Vec<(usize, Typed)>,
         written: WrittenFiles,
         reads_target: bool,
@@ -116,13 +138,13 @@ impl Run {
         };
         let removed = self.consume(all.filter(conditions.collect())?.select(identity)?, collect).await?;
         let filters = watched.filters().filter(|_| !reads_target).unwrap_or_default();
-        self.commit_rows(RowOperation::Merge, target, filters, removed, Some(written)).await
+        self.commit_rows(RowOperation::Merge, target, evolution, filters, removed, Some(written)).await
     }
 
     pub async fn truncate(&self, name: &Path) -> Result<()> {
         let Target { table, branch } = self.target(name, "TRUNCATE TABLE").await?;
         self.activity.check()?;
-        table::Insert::overwrite()
+        table::Insert::truncate()
             .on_branch(branch)
             .commit(self.catalog(), &table, None)
             .await

@@ -5,7 +5,9 @@ mod columns;
 mod compact;
 mod create;
 mod defaults;
+mod evolution;
 mod evolve;
+mod growth;
 mod handle;
 mod insert;
 mod layout;
@@ -19,13 +21,16 @@ mod write;
 
 pub(crate) use columns::{find as find_column, lineage};
 pub(crate) use defaults::default_sql;
+pub(crate) use evolution::Evolution;
+pub(crate) use growth::{Growth, widening};
 pub use handle::{SchemaUpdate, Table};
 pub(crate) use layout::partitioning_sql;
 use nunatak_catalog::{Object, ObjectKind};
 use nunatak_dialect::ast::Path;
 use nunatak_dialect::{ErrorClass, Result};
 use nunatak_table::PurgeOptions;
-pub(crate) use versions::{Version, field_provenance, selector};
+pub(crate) use versions::{Target, Version, field_provenance, selector};
+pub(crate) use write::{Attempt, attempted};
 
 use crate::errors::Classify;
 use crate::lookup::wrong_kind;

@@ -50,7 +50,7 @@ impl Run {
     }
 
     /// Fails if a date that `evolved` widens to nanoseconds lies outside their range, on any branch.
-    pub(super) async fn require_dates_fit(&self, table: &Table, evolved: &Schema) -> Result<()> {
+    pub async fn require_dates_fit(&self, table: &Table, evolved: &Schema) -> Result<()> {
         let schema = table.metadata().current_schema();
         let has_type = |schema: &Schema, id, ty| {
             schema.field_by_id(id).is_some_and(|field| field.field_type.as_primitive_type() == Some(&ty))

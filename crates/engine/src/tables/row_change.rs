@@ -9,9 +9,12 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt};
 use nunatak_dialect::ast::{RowChange, RowCommand};
-use nunatak_dialect::{Error, ErrorClass, Field, Relation, Result, RowEffects, SqlType, bind_row_change};
+use nunatak_dialect::{
+    Error, ErrorClass, Field, Relation, Result, RowEffects, SqlType, bind_row_change, offered_by_merge,
+};
 use nunatak_table::{self as table, RemovedRows, RowOperation, WrittenFiles, write_changed_rows};
 
+use super::evolution::Evolution;
 use super::versions::Target;
 use super::watched::Watched;
 use super::write::{Attempt, attempted};
@@ -34,9 +37,19 @@ struct Touched {
     changed: u64,
 }
 
+pub(crate) struct BoundRows {
+    pub target: Target,
+    pub evolution: Evolution,
+    /// They have the columns of the evolved table.
+    pub effects: RowEffects,
+    /// The scan of the target, unless the statement reads that table in other places too, or evolves it.
+    watched: Option<Arc<Watched>>,
+}
+
 impl Run {
     pub async fn change_rows(&self, change: &RowChange) -> Result<Rows> {
-        self.until_fresh(|| self.try_change_rows(change)).await.map(Rows::written)
+        let (count, evolution) = self.until_fresh(|| self.try_change_rows(change)).await?;
+        self.announce(&evolution).map(|()| Rows::written(count))
     }
 
     /// The rows of a branch, with the [`IDENTITY`] columns last.
@@ -52,20 +65,30 @@ impl Run {
         Ok((Arc::clone(&watched), Relation::scan(&sql_name(ident), watched, fields)?.qualified(name)))
     }
 
-    /// Also gives the scan of the target, unless the statement reads that table in other places too.
-    pub async fn bind_rows(&self, change: &RowChange) -> Result<(Target, RowEffects, Option<Arc<Watched>>)> {
+    pub async fn bind_rows(&self, change: &RowChange) -> Result<BoundRows> {
         let target = self.target(&change.table, &format!("{:?}", change.command()).to_uppercase()).await?;
-        let (watched, rows) = self.rows_with_identity(&target)?;
+        let mut evolution = Evolution::none(&target.table);
+        if change.evolves {
+            let (_, rows) = self.rows_with_identity(&target)?;
+            let (offered, _) = self.analyze(|names| {
+                offered_by_merge(change, &rows, &self.context, names.writing(&target.table))
+            })?;
+            evolution = self.evolution_for(&target.table, &offered).await?;
+        }
+        let (watched, rows) = self
+            .rows_with_identity(&Target { table: evolution.table.clone(), branch: target.branch.clone() })?;
         let (effects, analysis) = self.analyze(|names| {
             bind_row_change(change, rows, IDENTITY.len(), &self.context, names.writing(&target.table))
         })?;
         self.adopt(&analysis).await;
-        Ok((target, effects, (!analysis.reads_target).then_some(watched)))
+        let watched = (!analysis.reads_target && evolution.edit.is_empty()).then_some(watched);
+        Ok(BoundRows { target, evolution, effects, watched })
     }
 
-    async fn try_change_rows(&self, change: &RowChange) -> Result<Attempt<u64>> {
-        let (target, RowEffects { rows, needs_single_match }, watched) = self.bind_rows(change).await?;
-        let (metadata, command) = (target.table.metadata(), change.command());
+    async fn try_change_rows(&self, change: &RowChange) -> Result<Attempt<(u64, Evolution)>> {
+        let BoundRows { target, evolution, effects, watched } = self.bind_rows(change).await?;
+        let RowEffects { rows, needs_single_match } = effects;
+        let (metadata, command) = (evolution.table.metadata(), change.command());
         let apply = |streams: Vec<SendableRecordBatchStream>| async move {
             let touched = Arc::new(Mutex::new(Touched {
                 seen: needs_single_match.then(RemovedRows::new),
@@ -93,9 +116,9 @@ impl Run {
         };
         let filters = watched.and_then(|watched| watched.filters()).unwrap_or_default();
         Ok(self
-            .commit_rows(operation, &target, filters, touched.removed, written)
+            .commit_rows(operation, &target, &evolution, filters, touched.removed, written)
             .await?
-            .map(|()| touched.changed))
+            .map(|()| (touched.changed, evolution)))
     }
 
     /// Commits a change that depends only on the rows that pass `filters`.
@@ -103,6 +126,7 @@ impl Run {
         &self,
         operation: RowOperation,
         target: &Target,
+        evolution: &Evolution,
         mut filters: Vec<Expr>,
         removed: RemovedRows,
         written: Option<WrittenFiles>,
@@ -115,6 +139,7 @@ impl Run {
         let change = table::RowChange::new(operation).on_branch(&target.branch).depending_on(filters);
         attempted(
             change
+                .evolving(evolution.edit.clone())
                 .commit(self.catalog(), self.session.0.executor.session(), &target.table, removed, written)
                 .await
                 .map(drop),

@@ -18,9 +18,9 @@ use crate::run::Run;
 const MAX_ATTEMPTS: u32 = 200;
 
 /// The outcome of one attempt at a statement. `Err` is a conflict that a new attempt may not have.
-pub(super) type Attempt<T> = std::result::Result<T, Error>;
+pub(crate) type Attempt<T> = std::result::Result<T, Error>;
 
-pub(super) fn attempted<T>(outcome: nunatak_table::Result<T>) -> Result<Attempt<T>> {
+pub(crate) fn attempted<T>(outcome: nunatak_table::Result<T>) -> Result<Attempt<T>> {
     match outcome {
         Ok(value) => Ok(Ok(value)),
         Err(cause) if cause.is_stale() => Ok(Err(cause.classified())),
@@ -30,7 +30,7 @@ pub(super) fn attempted<T>(outcome: nunatak_table::Result<T>) -> Result<Attempt<
 
 impl Run {
     /// Repeats a statement from its start until it commits on the rows that it read.
-    pub(super) async fn until_fresh<T, F: Future<Output = Result<Attempt<T>>>>(
+    pub async fn until_fresh<T, F: Future<Output = Result<Attempt<T>>>>(
         &self,
         attempt: impl Fn() -> F,
     ) -> Result<T> {
@@ -78,7 +78,7 @@ impl Run {
         self.consume(rows, write).await
     }
 
-    pub(super) fn counted(&self, stream: SendableRecordBatchStream) -> SendableRecordBatchStream {
+    pub fn counted(&self, stream: SendableRecordBatchStream) -> SendableRecordBatchStream {
         let activity = Arc::clone(&self.activity);
         Box::pin(RecordBatchStreamAdapter::new(
             stream.schema(),

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::lake::{Lake, wait};
 
 /// Small row groups and files, so that a write has files on disk well before it ends.
-const SMALL_FILES: &str =
+pub const SMALL_FILES: &str =
     "TBLPROPERTIES ('write.parquet.row-group-limit' = '5000', 'write.target-file-size-bytes' = '10000')";
 const ENDLESS: &str = "SELECT id FROM range(1000000000000)";
 
@@ -32,7 +32,7 @@ fn assert_as_it_was(lake: &Lake) {
 
 /// The bound only keeps a fault from hanging the tests.
 #[track_caller]
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
+pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
     let holds = (0..12_000).any(|_| {
         std::thread::sleep(Duration::from_millis(5));
         condition()

@@ -60,6 +60,14 @@ impl Lake {
         self.folder.path()
     }
 
+    /// Writes a file in the warehouse's folder, and gives its path.
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
     pub fn answer(&self, sql: &str) -> Result<Value> {
         answer(&self.session, sql)
     }

@@ -12,6 +12,7 @@ mod impact;
 mod lake;
 mod library;
 mod limits;
+mod loading;
 mod pruning;
 #[path = "../../../../tests/support/recorded.rs"]
 mod recorded;

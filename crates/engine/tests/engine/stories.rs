@@ -5,6 +5,8 @@
 //! In a statement, `$WAREHOUSE` is the warehouse's folder, and `$METADATA(t)` and `$LOCATION(t)` are the
 //! metadata file and the folder of `t`. A statement's notices are its rows. What differs from run to run
 //! is shown as `$WAREHOUSE`, `<uuid>` and `<time>`.
+//!
+//! `FILE name` writes the lines after it to that file in the warehouse's folder, and `SHOW FILE name` gives them.
 
 use std::path::{Path, PathBuf};
 
@@ -49,7 +51,7 @@ impl Story {
         let answer = self.0.session.sql(sql).await?;
         let (columns, zone) = (answer.columns().to_vec(), answer.zone().clone());
         let mut rows: Vec<_> =
-            answer.notices().iter().map(|notice| vec![format!("Notice: {notice}")]).collect();
+            answer.notices().iter().map(|notice| vec![format!("Notice: {}", self.masked(notice))]).collect();
         if columns.is_empty() && rows.is_empty() {
             return Ok(DBOutput::StatementComplete(answer.rows_written().unwrap_or(0)));
         }
@@ -80,6 +82,17 @@ impl DB for Story {
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> std::io::Result<DBOutput<DefaultColumnType>> {
+        if let Some((name, lines)) =
+            sql.strip_prefix("FILE ").map(|rest| rest.split_once('\n').unwrap_or((rest, "")))
+        {
+            self.0.put(name, lines);
+            return Ok(DBOutput::StatementComplete(0));
+        }
+        if let Some(name) = sql.strip_prefix("SHOW FILE ") {
+            let text = std::fs::read_to_string(self.0.path().join(name))?;
+            let rows = text.lines().map(|line| vec![line.to_owned()]).collect();
+            return Ok(DBOutput::Rows { types: vec![DefaultColumnType::Text], rows });
+        }
         let sql = self.expanded(sql);
         wait(self.output(&sql)).map_err(|error| std::io::Error::other(self.masked(&error.to_string())))
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
+use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 use nunatak::Session;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
@@ -71,17 +71,23 @@ async fn paint(bar: Arc<Mutex<Option<ProgressBar>>>, session: Session) {
 fn describe(session: &Session, elapsed: Duration) -> String {
     let progress = session.progress();
     let mut parts = vec![format!("{:.1} s", elapsed.as_secs_f64())];
-    if let Some(total) = progress.rows_to_read.filter(|total| *total > 0) {
-        let share =
-            |whole: u128| (u128::from(progress.rows_read.min(total)) * whole / u128::from(total)) as usize;
+    let (read, total) = match progress.bytes_to_read {
+        Some(total) => (progress.bytes_read, total),
+        None => (progress.rows_read, progress.rows_to_read.unwrap_or(0)),
+    };
+    if total > 0 {
+        let share = |whole: u128| (u128::from(read.min(total)) * whole / u128::from(total)) as usize;
         let (done, left) = (share(BAR_WIDTH), BAR_WIDTH as usize - share(BAR_WIDTH));
         parts.push(format!("{}{} {}%", "█".repeat(done), "░".repeat(left), share(100)));
+    }
+    if progress.bytes_read > 0 {
+        parts.push(format!("{} read", HumanBytes(progress.bytes_read)));
     }
     if progress.rows_read > 0 {
         parts.push(format!("{} read", terminal::count(progress.rows_read, "row")));
     }
     if progress.rows_written > 0 {
-        parts.push(format!("{} written", HumanCount(progress.rows_written)));
+        parts.push(format!("{} written", terminal::count(progress.rows_written, "row")));
     }
     parts.join(" · ")
 }

@@ -10,6 +10,8 @@ mod errors;
 #[cfg(unix)]
 mod fixture;
 mod formats;
+#[cfg(unix)]
+mod loading;
 mod odd_names;
 #[cfg(unix)]
 mod process;

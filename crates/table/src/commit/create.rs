@@ -47,7 +47,9 @@ fn blank_table(
     let version = version.unwrap_or(FormatVersion::V3);
     check_schema(&schema, version)?;
     // The crate's constructor renumbers fields. Starting from a stand-in schema avoids that, and as its id
-    // is -1 the real one gets 0.
+    // is -1 the real one gets 0. The two must differ.
+    let stand_in = json!({"id": 1, "name": "stand-in", "type": "int", "required": false});
+    let stand_in: Vec<_> = schema.as_struct().fields().is_empty().then_some(stand_in).into_iter().collect();
     let blank = json!({
         "format-version": version,
         "table-uuid": uuid,
@@ -55,7 +57,7 @@ fn blank_table(
         "last-sequence-number": 0,
         "last-updated-ms": 0,
         "last-column-id": 0,
-        "schemas": [{"schema-id": -1, "type": "struct", "fields": []}],
+        "schemas": [{"schema-id": -1, "type": "struct", "fields": stand_in}],
         "current-schema-id": -1,
         "partition-specs": [{"spec-id": spec_id, "fields": []}],
         "default-spec-id": spec_id,
@@ -300,9 +302,6 @@ fn split_properties(mut properties: Properties) -> Result<(Option<FormatVersion>
 }
 
 fn check_schema(schema: &Schema, version: FormatVersion) -> Result<()> {
-    if schema.as_struct().fields().is_empty() {
-        return Err(Error::new(ErrorKind::InvalidValue, "A table needs at least one column."));
-    }
     let fields = schema.field_id_to_fields().values();
     let with_default = fields.filter(|field| field.initial_default.is_some()).map(|field| field.id).min();
     let message = match with_default.and_then(|id| schema.name_by_field_id(id)) {

@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 
 use iceberg::spec::{MAIN_BRANCH, Operation};
-use nunatak_catalog::{Catalog, Table};
+use nunatak_catalog::{Catalog, Table, UncommittedFiles};
 
 use super::files::{LiveFile, Manifests};
 use super::fit::check_still_fits;
 use super::refs::branch_head;
 use super::retry::{TableChange, commit_reading_files};
+use super::schema_edit::SchemaEdit;
 use super::snapshot::{Edit, snapshot_change};
+use crate::loaded::NO_RECORD;
 use crate::partition::PartitionKey;
 use crate::write::WrittenFiles;
-use crate::{Error, Result};
+use crate::{Error, LoadedFile, LoadedFiles, Result};
 
 /// Adds the files to the table's main branch: short for [`Insert::append`].
 pub async fn append(catalog: &dyn Catalog, base: &Table, written: WrittenFiles) -> Result<Table> {
@@ -25,6 +27,17 @@ pub struct Insert {
     replaces: Replaces,
     branch: String,
     reads_target: bool,
+    schema_edit: SchemaEdit,
+    record: Record,
+}
+
+/// What becomes of the record of loaded files.
+#[derive(Debug, Clone)]
+enum Record {
+    Kept,
+    Cleared,
+    /// The record as it was read, and the files to add.
+    Extended(LoadedFiles, Vec<LoadedFile>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +53,12 @@ impl Insert {
         Self::new(Replaces::Nothing)
     }
 
-    /// Removes every row that is there when it commits. With no files it truncates.
+    /// Removes every row, and clears the record of loaded files.
+    pub fn truncate() -> Self {
+        Self { record: Record::Cleared, ..Self::overwrite() }
+    }
+
+    /// Removes every row that is there when it commits, even with no files to add.
     pub fn overwrite() -> Self {
         Self::new(Replaces::Everything)
     }
@@ -53,7 +71,13 @@ impl Insert {
     }
 
     fn new(replaces: Replaces) -> Self {
-        Self { replaces, branch: MAIN_BRANCH.to_owned(), reads_target: false }
+        Self {
+            replaces,
+            branch: MAIN_BRANCH.to_owned(),
+            reads_target: false,
+            schema_edit: SchemaEdit::default(),
+            record: Record::Kept,
+        }
     }
 
     /// Commits to this branch, which must exist, rather than to `main`.
@@ -67,6 +91,19 @@ impl Insert {
     #[must_use]
     pub fn reading_target(self) -> Self {
         Self { reads_target: true, ..self }
+    }
+
+    /// Changes the schema in the same commit, even with no files. Write them for [`SchemaEdit::applied_to`].
+    #[must_use]
+    pub fn evolving(self, schema_edit: SchemaEdit) -> Self {
+        Self { schema_edit, ..self }
+    }
+
+    /// Records in the same commit that the rows, if there are any, came from these files. The commit is
+    /// [stale](Error::is_stale) if another has loaded one of them since `known` was read, or has unloaded any.
+    #[must_use]
+    pub fn loading(self, known: LoadedFiles, files: Vec<LoadedFile>) -> Self {
+        Self { record: Record::Extended(known, files), ..self }
     }
 
     /// Commits, retrying as [`commit_table`](crate::commit_table) does, and returns the new version.
@@ -86,11 +123,15 @@ impl Insert {
     ) -> Result<Table> {
         branch_head(base, &self.branch)?;
         let written = written.as_ref().filter(|written| !written.data_files.is_empty());
-        if written.is_none() && self.replaces != Replaces::Everything {
-            return Ok(base.clone());
+        if written.is_none() && self.replaces != Replaces::Everything && matches!(self.record, Record::Kept) {
+            return self.schema_edit.commit_alone(catalog, base).await;
         }
         let (insert, manifests) = (&self, &Manifests::new(catalog.storage()));
-        let build = |table: Table| async move { insert.change(manifests, base, &table, written).await };
+        let build = |table: Table| async move {
+            let change =
+                insert.change(manifests, base, &insert.schema_edit.applied_to(&table)?, written).await?;
+            Ok(insert.schema_edit.followed_by(change))
+        };
         commit_reading_files(catalog, base, build).await
     }
 
@@ -128,6 +169,16 @@ impl Insert {
             edit.removed = removed.map(LiveFile::id).collect();
             edit.removed.extend(files.dangling(&edit.removed, None));
         }
+        edit.loaded_files = match &self.record {
+            Record::Kept => None,
+            Record::Cleared => Some(NO_RECORD.to_owned()),
+            Record::Extended(known, files) => {
+                let known = known.by_now(manifests.storage(), table, &self.branch, files).await?;
+                let record_file = UncommittedFiles::new(manifests.storage());
+                edit.files.push(record_file.clone());
+                Some(known.write_with(files, metadata, &record_file).await?)
+            }
+        };
         snapshot_change(manifests, metadata, &self.branch, edit).await
     }
 }

@@ -7,6 +7,7 @@ mod insert;
 mod merge;
 mod refs;
 mod retry;
+mod schema_edit;
 mod snapshot;
 mod summary;
 
@@ -19,4 +20,5 @@ pub use self::refs::{RefKind, RefMode, Rollback, drop_ref, rollback_to_snapshot,
 pub(crate) use self::refs::{ancestors, branch_head};
 pub use self::retry::{TableChange, commit_table};
 pub(crate) use self::retry::{commit_reading_files, overtaken, reload, stale_if_expired};
+pub use self::schema_edit::SchemaEdit;
 pub(crate) use self::snapshot::{Edit, snapshot_change};

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use iceberg::{TableIdent, TableRequirement, TableUpdate};
 use nunatak_catalog::{Catalog, Change, CommitOutcome, Object, Properties, Table, UncommittedFiles};
 
+use crate::loaded::updated_marks;
 use crate::{Error, ErrorKind, Result};
 
 // Far more patient than Iceberg's four retries: a lost race means that another writer got through.
@@ -109,7 +110,8 @@ pub(crate) async fn stale_if_expired<T>(
 
 /// `None` if it lost a race.
 async fn attempt(catalog: &dyn Catalog, base: &Table, change: TableChange) -> Result<Option<Table>> {
-    let TableChange { updates, mut requirements, other_changes, files } = change;
+    let TableChange { mut updates, mut requirements, other_changes, files } = change;
+    updates.extend(updated_marks(base, &updates)?);
     let new_snapshot = updates.iter().find_map(|update| match update {
         TableUpdate::AddSnapshot { snapshot } => Some(snapshot.snapshot_id()),
         _ => None,

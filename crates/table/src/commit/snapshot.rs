@@ -15,6 +15,7 @@ use super::merge::{MergeOptions, Planned, existing};
 use super::retry::TableChange;
 use super::summary::summary;
 use crate::Result;
+use crate::loaded::{NO_RECORD, record_of};
 use crate::manifest::{self, Kind};
 use crate::write::{WrittenFiles, refuse_encrypted};
 
@@ -27,6 +28,8 @@ pub(crate) struct Edit<'a> {
     pub(crate) sequence_number: Option<i64>,
     pub(crate) removed: HashSet<FileId>,
     pub(crate) replaces_partitions: bool,
+    /// Where the record of loaded files is from now on, if it is not the parent's.
+    pub(crate) loaded_files: Option<String>,
     /// The added files, to be kept if the commit may have landed.
     pub(crate) files: Vec<UncommittedFiles>,
 }
@@ -44,6 +47,7 @@ impl<'a> Edit<'a> {
             sequence_number: None,
             removed: HashSet::new(),
             replaces_partitions: false,
+            loaded_files: None,
             files,
         }
     }
@@ -54,9 +58,14 @@ pub(crate) async fn snapshot_change(
     manifests: &Manifests,
     table: &TableMetadata,
     branch: &str,
-    edit: Edit<'_>,
+    mut edit: Edit<'_>,
 ) -> Result<TableChange> {
     let parent = table.snapshot_for_ref(branch).map(AsRef::as_ref);
+    edit.loaded_files = match (edit.loaded_files, parent.and_then(|parent| record_of(table, branch, parent)))
+    {
+        (Some(given), None) if given == NO_RECORD => None,
+        (given, inherited) => given.or(inherited),
+    };
     let (snapshot, metadata_files) = write_snapshot(manifests, table, parent, &edit).await?;
     // The builder keeps the branch's retention settings, which the metadata has no getter for.
     let builder = table.clone().into_builder(None).set_branch_snapshot(snapshot, branch)?;

@@ -6,6 +6,7 @@ use iceberg::spec::{DataContentType, DataFile, DataFileFormat, ManifestStatus, S
 
 use super::merge::Planned;
 use super::snapshot::Edit;
+use crate::LOADED_FILES_KEY;
 use crate::partition::PartitionKey;
 
 const TOTALS: [&str; 6] =
@@ -49,6 +50,7 @@ pub(super) fn summary(edit: &Edit<'_>, planned: &[Planned], parent: Option<&Summ
     if edit.replaces_partitions {
         properties.insert("replace-partitions".to_owned(), "true".to_owned());
     }
+    properties.extend(edit.loaded_files.clone().map(|location| (LOADED_FILES_KEY.to_owned(), location)));
     properties.insert("engine-name".to_owned(), "nunatak".to_owned());
     properties.insert("engine-version".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
     Summary { operation: edit.operation.clone(), additional_properties: properties }

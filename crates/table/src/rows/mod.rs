@@ -25,7 +25,7 @@ use crate::commit::{
 };
 use crate::scan::deleted_positions;
 use crate::write::{write_deletes, write_moved_rows};
-use crate::{Error, ErrorKind, Result, TableChange, TableReader, WrittenFiles};
+use crate::{Error, ErrorKind, Result, SchemaEdit, TableChange, TableReader, WrittenFiles};
 
 /// Which of the table's `write.{delete,update,merge}.*` properties apply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,12 +52,18 @@ pub struct RowChange {
     operation: RowOperation,
     branch: String,
     filters: Vec<Expr>,
+    schema_edit: SchemaEdit,
 }
 
 impl RowChange {
     /// A change to `main` that depends on every row.
     pub fn new(operation: RowOperation) -> Self {
-        Self { operation, branch: MAIN_BRANCH.to_owned(), filters: Vec::new() }
+        Self {
+            operation,
+            branch: MAIN_BRANCH.to_owned(),
+            filters: Vec::new(),
+            schema_edit: SchemaEdit::default(),
+        }
     }
 
     /// Commits to this branch, which must exist, rather than to `main`.
@@ -73,7 +79,13 @@ impl RowChange {
         Self { filters, ..self }
     }
 
-    /// Commits, and returns the new version. With no rows to remove or add, it commits nothing.
+    /// Changes the schema in the same commit, as [`Insert::evolving`](crate::Insert::evolving) does.
+    #[must_use]
+    pub fn evolving(self, schema_edit: SchemaEdit) -> Self {
+        Self { schema_edit, ..self }
+    }
+
+    /// Commits, and returns the new version. With no rows to remove or add, it makes no snapshot.
     ///
     /// If it certainly failed, every file that was written for it is removed.
     ///
@@ -94,7 +106,7 @@ impl RowChange {
         let settings = Settings::new(base.metadata().properties(), self.operation)?;
         let added = added.filter(|added| !added.data_files.is_empty());
         if removed.is_empty() && added.is_none() {
-            return Ok(base.clone());
+            return self.schema_edit.commit_alone(catalog, base).await;
         }
         let result = async {
             let manifests = Manifests::new(catalog.storage());
@@ -205,6 +217,7 @@ impl<'a> Pending<'a> {
         let (metadata, head) = (table.metadata(), branch_head(table, &self.change.branch)?);
         let now = self.manifests.files(metadata, head).await?;
         self.validate(table, head, &now).await?;
+        let table = &self.change.schema_edit.applied_to(table)?;
         self.written.iter().try_for_each(|written| check_still_fits(table, written))?;
 
         let mut edit = Edit::new(Operation::Overwrite, &self.written);
@@ -219,7 +232,8 @@ impl<'a> Pending<'a> {
             edit.removed.clone_from(&self.superseded);
             edit.removed.extend(now.dangling(&self.superseded, None));
         }
-        snapshot_change(self.manifests, metadata, &self.change.branch, edit).await
+        let change = snapshot_change(self.manifests, table.metadata(), &self.change.branch, edit).await?;
+        Ok(self.change.schema_edit.followed_by(change))
     }
 
     async fn validate(&self, table: &Table, head: Option<&Snapshot>, now: &Files) -> Result<()> {

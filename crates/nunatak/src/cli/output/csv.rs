@@ -2,12 +2,10 @@
 
 use nunatak::arrow::array::RecordBatch;
 use nunatak::{Result, SqlType};
+use nunatak_engine::FORMULA_STARTS;
 
 use super::{Columns, Printer};
 use crate::cli::terminal::{Stream, escaped_except};
-
-/// A spreadsheet runs a cell that starts with one of these.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 pub struct Csv {
     columns: Columns,

@@ -81,7 +81,7 @@ fn typed(texts: &[Option<&str>]) -> Option<(ScalarValue, Vec<ScalarValue>)> {
     })
 }
 
-fn pairs(file: &Listed) -> Vec<(String, Option<String>)> {
+pub(crate) fn pairs(file: &Listed) -> Vec<(String, Option<String>)> {
     let pairs =
         file.folders.iter().filter_map(|name| name.split_once('=')).filter(|(key, _)| !key.is_empty());
     pairs.map(|(key, value)| (unescape(key), (value != NULL_FOLDER).then(|| unescape(value)))).collect()

@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, Result};
 const MAX_ALTERNATIVES: usize = 1024;
 
 /// A pattern with its braces multiplied out.
-pub(super) struct Glob {
+pub(crate) struct Glob {
     text: String,
     alternatives: Vec<Vec<Token>>,
 }

@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Result};
 /// Deeper than this, a folder is taken to be a loop of links.
 const MAX_FOLDER_DEPTH: usize = 64;
 
-pub(super) struct Listed {
+pub(crate) struct Listed {
     pub location: String,
     pub size: u64,
     /// The folders that lead to it from the part of the path that was spelled out.
@@ -18,7 +18,7 @@ pub(super) struct Listed {
 }
 
 /// In order of location.
-pub(super) async fn find(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
+pub(crate) async fn find(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
     let (base, path) = split_base(path)?;
     // What exists under the very name wins, since a name may hold `[` or `*`.
     let location = format!("{base}{}", path.trim_end_matches('/'));

@@ -16,7 +16,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use nunatak_catalog::Storage;
 
-use self::listing::Listed;
+pub(crate) use self::folders::pairs as folder_pairs;
+pub(crate) use self::glob::Glob;
+pub(crate) use self::listing::{Listed, find as find_files};
 use super::column::{Column, project, schema_of};
 use super::file::{FieldFacts, FileHandle, Footer, Matching, ScanFile};
 use super::metrics::ScanMetrics;

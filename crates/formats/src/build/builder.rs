@@ -17,6 +17,7 @@ use crate::json::{Json, Kind, Tape};
 use crate::survey::{Column, Form, Style};
 use crate::value::{Origin, Refusal, Value};
 
+#[expect(clippy::large_enum_variant, reason = "leaves are the usual case, and a box would slow each value")]
 pub(super) enum Values<'a> {
     Leaf(Leaf<'a>),
     Nested(Box<Nested<'a>>),

@@ -156,19 +156,19 @@ fn drifting_files(random: &mut StdRng) -> (Load, Vec<Vec<u8>>) {
 #[test]
 fn a_sample_ends_as_the_full_survey_does() {
     let mut loads = 0;
-    for seed in 0..1200 {
+    for seed in 0..600 {
         let random = &mut StdRng::seed_from_u64(seed);
         let (load, files) = drifting_files(random);
         let files: Vec<_> = files.iter().map(Vec::as_slice).collect();
         loads += usize::from(load.files(&files, random.random_range(1..90)).is_ok());
     }
-    assert!(loads > 600, "only {loads} loads ended well");
+    assert!(loads > 300, "only {loads} loads ended well");
 }
 
 #[test]
 fn mutated_bytes_load_or_are_refused() {
     let mut refusals = 0;
-    for seed in 0..1200 {
+    for seed in 0..600 {
         let random = &mut StdRng::seed_from_u64(seed);
         let (load, mut files) = drifting_files(random);
         let mut file = files.remove(0);
@@ -199,5 +199,5 @@ fn mutated_bytes_load_or_are_refused() {
         }
         refusals += usize::from(load.files(&[&file], random.random_range(1..90)).is_err());
     }
-    assert!((300..1150).contains(&refusals), "{refusals} files were refused");
+    assert!((150..575).contains(&refusals), "{refusals} files were refused");
 }

@@ -59,7 +59,9 @@ fn inference_looks_at_every_value() {
 
 #[test]
 fn declared_types_take_what_they_hold_exactly() {
-    let cases: &[(Type, &[(&str, &str)], &[&str])] = &[
+    /// A type, the texts that it takes with their values, and those that it refuses.
+    type Case<'a> = (Type, &'a [(&'a str, &'a str)], &'a [&'a str]);
+    let cases: &[Case] = &[
         (
             Type::INT,
             &[("12.0", "12"), (" +007 ", "7"), ("1e3", "1000"), ("(5)", "-5")],
@@ -120,7 +122,7 @@ fn declared_types_take_what_they_hold_exactly() {
 }
 
 #[test]
-fn every_day_of_four_centuries_reads_back() {
+fn days_of_four_centuries_read_back() {
     let first = chrono::NaiveDate::from_ymd_opt(1800, 1, 1).unwrap();
     let days: Vec<_> = first.iter_days().step_by(5).take(30_000).map(|day| day.to_string()).collect();
     let file = format!("v\n{}", days.join("\n"));

@@ -38,7 +38,7 @@ pub use parse::{
 };
 pub use plan::lineage::{Hazard, Lineage, Scanned};
 pub use relation::Relation;
-pub use text::{display_value, write_json};
+pub use text::{display_value, joined, write_json};
 pub use typed::Typed;
 pub use types::{Field, IntervalUnit, MAX_DECIMAL_PRECISION, Provenance, SqlType};
 pub use zone::Zone;

@@ -91,7 +91,8 @@ fn serialize<T: serde::Serialize + ?Sized>(out: &mut Vec<u8>, value: &T) -> Resu
     serde_json::to_writer(out, value).map_err(Error::internal)
 }
 
-fn joined<T>(
+/// Appends the items between brackets, with commas.
+pub fn joined<T>(
     out: &mut Vec<u8>,
     [open, close]: [u8; 2],
     items: impl Iterator<Item = T>,

@@ -7,7 +7,7 @@ pub(crate) mod number;
 pub(crate) mod pattern;
 mod value;
 
-pub use json::{display_value, write_json};
+pub use json::{display_value, joined, write_json};
 pub(crate) use value::{Printer, spark_string, sql_value};
 
 /// The text without the spaces and control characters that Spark ignores around a value.

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use datafusion::arrow::array::{Array, AsArray};
-use nunatak_dialect::{Error, Result, SqlType, Zone, display_value, write_json};
+use nunatak_dialect::{Error, Result, SqlType, Zone, display_value, joined, write_json};
 
 /// One value as a CSV cell holds it. `None` for null.
 pub(super) fn cell_text(array: &dyn Array, row: usize, ty: &SqlType) -> Result<Option<String>> {
@@ -56,20 +56,5 @@ pub(super) fn write_value(out: &mut Vec<u8>, array: &dyn Array, row: usize, ty: 
 fn write_name(out: &mut Vec<u8>, name: &str) -> Result<()> {
     serde_json::to_writer(&mut *out, name).map_err(Error::internal)?;
     out.push(b':');
-    Ok(())
-}
-
-fn joined<T>(
-    out: &mut Vec<u8>,
-    [open, close]: [u8; 2],
-    items: impl Iterator<Item = T>,
-    write: impl Fn(&mut Vec<u8>, T) -> Result<()>,
-) -> Result<()> {
-    out.push(open);
-    for (at, item) in items.enumerate() {
-        out.extend((at > 0).then_some(b','));
-        write(out, item)?;
-    }
-    out.push(close);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 use nunatak::Session;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
@@ -87,7 +87,7 @@ fn describe(session: &Session, elapsed: Duration) -> String {
         parts.push(format!("{} read", terminal::count(progress.rows_read, "row")));
     }
     if progress.rows_written > 0 {
-        parts.push(format!("{} written", terminal::count(progress.rows_written, "row")));
+        parts.push(format!("{} written", HumanCount(progress.rows_written)));
     }
     parts.join(" · ")
 }

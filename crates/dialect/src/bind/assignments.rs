@@ -1,6 +1,6 @@
 //! The row that the `SET` or `INSERT` clause of a row change makes.
 
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, when};
 
 use super::scope::{Scope, unresolved};
 use super::{Binder, require_plain};
@@ -47,18 +47,23 @@ impl Binder<'_> {
         target.iter().zip(by_column).map(value).collect()
     }
 
-    /// `UPDATE SET *` and `INSERT *`. With schema evolution, a column that the source lacks is `otherwise`.
+    /// `UPDATE SET *` and `INSERT *`. With schema evolution, what the source lacks keeps its value in an update,
+    /// and otherwise takes its default.
     pub(super) fn row_from_source(
         &self,
         target: &[Column],
         source: &[Column],
-        otherwise: fn(&Column) -> Result<Typed>,
+        is_update: bool,
     ) -> Result<Vec<Expr>> {
         let value = |column @ Column { field, .. }: &Column| match self
             .find_column(std::slice::from_ref(&field.name), source)?
         {
+            Some((found, _)) if self.evolves && is_update => {
+                Ok(self.overlaid(column.value(), found.value, field)?.expr)
+            }
             Some((found, _)) => Ok(assign(self.context, found.value, field, true, self.evolves)?.expr),
-            None if self.evolves => Ok(otherwise(column)?.expr),
+            None if self.evolves && is_update => Ok(column.value().expr),
+            None if self.evolves => Ok(default_of(field)?.expr),
             None => Err(Error::new(
                 ErrorClass::UNRESOLVED_COLUMN,
                 format!("The source has no column {} for the star.", quoted(&field.name)),
@@ -66,6 +71,26 @@ impl Binder<'_> {
             .with_hint("Add it to the source, or name the columns to write.")),
         };
         target.iter().map(value).collect()
+    }
+
+    /// The new value, with the old one's for each field of a struct that it lacks. A null struct stays null.
+    fn overlaid(&self, old: Typed, new: Typed, field: &Field) -> Result<Typed> {
+        let whole = assign(self.context, new.clone(), field, true, true)?;
+        let (SqlType::Struct(stored), SqlType::Struct(given)) = (&field.ty, &new.ty) else {
+            return Ok(whole);
+        };
+        let mut values = Vec::new();
+        for (position, inner) in stored.iter().enumerate() {
+            let kept = struct_field(self.context, old.clone(), position)?;
+            let value = match given.iter().position(|given| self.same(&given.name, &inner.name)) {
+                Some(at) => self.overlaid(kept, struct_field(self.context, new.clone(), at)?, inner)?,
+                None => kept,
+            };
+            values.push((value, Some(inner.name.clone())));
+        }
+        let both = assign(self.context, self.build_struct(values)?, field, true, true)?;
+        let expr = when(old.expr.is_null().or(new.expr.is_null()), whole.expr).otherwise(both.expr)?;
+        Ok(Typed { expr, ..whole })
     }
 
     fn by_column<'a>(

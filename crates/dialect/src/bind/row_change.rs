@@ -4,7 +4,6 @@ use datafusion::logical_expr::{Case, Expr, LogicalPlan, lit};
 
 use super::scope::Scope;
 use super::{Binder, Resolver, require_plain};
-use crate::assign::default_of;
 use crate::ast::{self, Assignments, MergeAction, MergeClause, MergeRows, RowChange, RowChangeKind};
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
@@ -142,11 +141,11 @@ impl Binder<'_> {
             let values = match &clause.action {
                 MergeAction::Delete => Ok(None),
                 MergeAction::Update(Assignments::FromSource) => {
-                    self.row_from_source(&target.columns, &source.columns, |old| Ok(old.value())).map(Some)
+                    self.row_from_source(&target.columns, &source.columns, true).map(Some)
                 }
-                MergeAction::Insert(Assignments::FromSource) => self
-                    .row_from_source(&target.columns, &source.columns, |new| default_of(&new.field))
-                    .map(Some),
+                MergeAction::Insert(Assignments::FromSource) => {
+                    self.row_from_source(&target.columns, &source.columns, false).map(Some)
+                }
                 MergeAction::Update(Assignments::Listed(assignments)) => {
                     self.updated_row(&target.columns, assignments, scope).map(Some)
                 }

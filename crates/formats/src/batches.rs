@@ -67,27 +67,18 @@ impl Survey {
     }
 }
 
-/// Rows of one file.
-#[derive(Clone, Debug)]
-pub struct Batch {
-    /// The file's position among those given to the [`Reader`](crate::Reader).
-    pub file: usize,
-    /// At least one row.
-    pub rows: RecordBatch,
-}
-
 /// The rows of all files, in order. It ends after its first error, and dropping it stops its threads.
 pub struct Batches {
-    batches: Option<Ordered<Batch>>,
+    batches: Option<Ordered<RecordBatch>>,
     control: Control,
 }
 
 impl Iterator for Batches {
-    type Item = Result<Batch>;
+    type Item = Result<RecordBatch>;
 
-    fn next(&mut self) -> Option<Result<Batch>> {
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
         let mut batches = self.batches.take()?;
-        let is_empty = |batch: &Result<Batch>| batch.as_ref().is_ok_and(|batch| batch.rows.num_rows() == 0);
+        let is_empty = |batch: &Result<RecordBatch>| batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
         let batch = self
             .control
             .check()
@@ -97,7 +88,7 @@ impl Iterator for Batches {
     }
 }
 
-fn decode(chunk: &Chunk, findings: &Findings) -> Result<Batch> {
+fn decode(chunk: &Chunk, findings: &Findings) -> Result<RecordBatch> {
     let (job, text) = (&*findings.job, chunk.text()?);
     let context = Context::new(job, &findings.plan, !findings.is_complete);
     let styles = findings.styles.get(chunk.file).map_or(&[][..], Vec::as_slice);
@@ -115,5 +106,5 @@ fn decode(chunk: &Chunk, findings: &Findings) -> Result<Batch> {
         }
     };
     run().map_err(|fault| chunk.locate(fault, job))?;
-    Ok(Batch { file: chunk.file, rows: batch.finish(job.name(chunk.file))? })
+    batch.finish(job.name(chunk.file))
 }

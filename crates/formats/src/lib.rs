@@ -14,7 +14,7 @@
 //! let survey = Reader::new(vec![Arc::new(file)], options, Target::in_place()).survey(&control)?;
 //! assert_eq!(survey.schema().field(1).data_type().to_string(), "Decimal128(38, 9)");
 //! for batch in survey.read(&control) {
-//!     assert_eq!(batch?.rows.num_rows(), 1);
+//!     assert_eq!(batch?.num_rows(), 1);
 //! }
 //! # Ok::<(), nunatak_formats::Error>(())
 //! ```
@@ -34,7 +34,7 @@ mod survey;
 mod target;
 mod value;
 
-pub use batches::{Batch, Batches, Survey};
+pub use batches::{Batches, Survey};
 pub use error::{Error, ErrorKind, Result};
 pub use input::{Control, LocalFile, MemoryFile, Source};
 pub use limits::{MAX_COLUMNS, MAX_NESTING, MAX_RECORD_BYTES};

@@ -162,7 +162,8 @@ impl Reader {
             own.sort_by_key(|(node, _)| *node);
             styles.push(own);
         }
-        let (plan, width) = (Plan::new(&all, job)?, all.nodes.len());
+        let (mut plan, width) = (Plan::new(&all, job)?, all.nodes.len());
+        notices.append(&mut plan.notices);
         Ok((Findings { job: Arc::clone(job), plan, width, styles, notices, is_complete }, is_reliable))
     }
 }

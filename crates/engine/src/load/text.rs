@@ -99,7 +99,7 @@ impl SharedReading {
                     reading.needs_survey.fetch_or(cause.kind() == ErrorKind::SurveyNeeded, Ordering::Relaxed);
                     cause.classified()
                 });
-                Ok::<_, DataFusionError>(next?.map(|batch| (batch.rows, reading)))
+                Ok::<_, DataFusionError>(next?.map(|batch| (batch, reading)))
             });
             next.await.map_err(Error::internal)?
         });

@@ -31,6 +31,11 @@ pub(super) fn convert<'a>(
     use PrimitiveType as T;
     let text = value.text.trim();
     let number = || Number::read(value).under(options.mark.or(style.mark));
+    let whole = || match Number::read(value) {
+        // Among integers, `12.000` is as likely twelve thousand as twelve.
+        Reading::Either(point, _) if style.is_assumed && point.scale() == 0 => Err(Refusal::AmbiguousNumber),
+        _ => number(),
+    };
     let moment = || match Moment::read(text, options) {
         Reading::Neither if options.patterns.is_empty() => Moment::compact(text).ok_or(Refusal::DoesNotFit),
         reading => reading.under(style.order),
@@ -38,8 +43,8 @@ pub(super) fn convert<'a>(
     let scalar = match (to, non_finite(text)) {
         (T::String, _) => Some(Scalar::Text(value.text.into())),
         (T::Boolean, _) => boolean(text).map(Scalar::Boolean),
-        (T::Int, _) => number()?.integer().map(Scalar::Int),
-        (T::Long, _) => number()?.integer().map(Scalar::Long),
+        (T::Int, _) => whole()?.integer().map(Scalar::Int),
+        (T::Long, _) => whole()?.integer().map(Scalar::Long),
         (T::Float, Some(special)) => Some(Scalar::Float(special as f32)),
         (T::Float, None) => number()?.exact_float().map(Scalar::Float),
         (T::Double, Some(special)) => Some(Scalar::Double(special)),

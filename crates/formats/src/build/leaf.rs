@@ -158,12 +158,12 @@ impl<'a> Leaf<'a> {
         pushed.is_some()
     }
 
-    /// Whether a survey that had seen the value might have given another type or style.
+    /// Whether a survey that had seen the value might have given another type, style or notice.
     pub fn upsets_sample(&self, value: Value) -> bool {
         let declared = self.column.declared.as_ref();
         let mut seen = Seen::default();
         seen.add(value, declared, self.job);
-        if self.style.is_upset_by(&seen) {
+        if self.style.is_upset_by(&seen) || (seen.loses_zeros() && !self.column.seen.loses_zeros()) {
             return true;
         }
         seen.settle(self.style, self.column.is_new);

@@ -19,6 +19,8 @@ pub(crate) struct Layout {
     pub(super) fewest_fields: usize,
     /// Whether the file quotes every field, so that `""` is its way to write null.
     pub(super) quotes_nulls: bool,
+    /// Whether spaces after a field are padding.
+    pub(super) trims_end: bool,
     pub notice: Option<String>,
 }
 
@@ -53,6 +55,7 @@ impl Layout {
             fields: Vec::new(),
             fewest_fields: 0,
             quotes_nulls: first.is_some_and(quotes_needlessly),
+            trims_end: options.trims_end.unwrap_or(first.is_some_and(|row| row.is_aligned)),
             notice: None,
         };
         let Some(first) = first else {

@@ -79,7 +79,7 @@ impl<'a> Rows<'a> {
             return Some(cell.content(self.text, &self.layout.dialect, scratch));
         }
         let text = self.text.get(cell.range())?;
-        let text = if options.trims_end { text.trim_end() } else { text };
+        let text = if self.layout.trims_end { text.trim_end() } else { text };
         (!text.is_empty() && options.null_value.as_deref() != Some(text)).then_some(text)
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Row {
     pub fields: Vec<String>,
     /// Whether a space follows each separator.
     pub is_padded: bool,
+    /// Whether a space precedes each separator too, as in `id | name`.
+    pub is_aligned: bool,
     pub is_all_quoted: bool,
     /// With a flaw, the row is one line as one field.
     pub flaw: Option<Flaw>,
@@ -91,11 +93,22 @@ pub(super) fn sniff(
             "Name it with the option 'sep'.",
         )),
         (Some((_, best)), _) => Ok(best),
-        (None, _) => Ok(under(SEPARATORS.into_iter().find(|separator| is_free(separator)).unwrap_or("\t"))),
+        (None, _) => Ok(Some(under(";"))
+            .filter(|sniffed| is_free(";") && sniffed.has_only_decimal_commas())
+            .unwrap_or_else(|| {
+                under(SEPARATORS.into_iter().find(|separator| is_free(separator)).unwrap_or("\t"))
+            })),
     }
 }
 
 impl Sniffed {
+    /// Whether this is one column of numbers such as `1,5`, saved by a program that separates with semicolons.
+    fn has_only_decimal_commas(&self) -> bool {
+        let mut body = self.rows.iter().skip(self.header + 1);
+        body.clone().all(|row| row.fields.len() == 1 && row.typed == 1)
+            && body.any(|row| !row.is_all_quoted && row.fields.iter().any(|field| field.contains(',')))
+    }
+
     /// Greater is likelier. `None` if the separator doesn't divide the header.
     fn score(&self, names: &Names) -> Option<[usize; 4]> {
         let rows = self.rows.get(self.header..)?;
@@ -145,6 +158,8 @@ fn read_rows(head: &str, start: usize, dialect: &Dialect) -> Vec<Row> {
             && named[1..]
                 .iter()
                 .all(|cell| head[..cell.range().start - usize::from(cell.is_quoted())].ends_with(' '));
+        row.is_aligned = row.is_padded
+            && named.iter().rev().skip(1).all(|cell| !cell.is_quoted() && head[cell.range()].ends_with(' '));
         row.typed = row.fields.iter().filter(|field| is_typed(field)).count();
         row.follows_gap = std::mem::take(&mut follows_gap);
         let is_last = matches!(row.flaw, Some(Flaw::UnclosedQuote(_)));
@@ -200,7 +215,13 @@ fn follows_title(rows: &[Row], position: usize) -> bool {
         return false;
     }
     if heads_values {
-        return title.iter().all(is_sparse);
+        // The comma of a sentence has a space after it, and the table's own have none.
+        let is_sentence = |row: &Row| {
+            let has_words = row.fields.iter().any(|field| field.contains(' '));
+            row.is_padded && !header.is_padded && (header.follows_gap || has_words)
+        };
+        let is_typed_throughout = body.iter().all(|row| row.typed > 0);
+        return title.iter().all(|row| is_sparse(row) || (is_typed_throughout && is_sentence(row)));
     }
     let is_prose = |row: &Row| row.fields.len() == 1 || header.filled > 2 || row.fields[0].contains(' ');
     fitting == body.len() && title.len() <= 2 && title.iter().all(|row| row.is_caption() && is_prose(row))

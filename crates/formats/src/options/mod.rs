@@ -46,7 +46,7 @@ pub(crate) struct CsvOptions {
     pub has_no_title: bool,
     pub null_value: Option<String>,
     pub trims_start: Option<bool>,
-    pub trims_end: bool,
+    pub trims_end: Option<bool>,
     pub keeps_empty_rows: bool,
     pub pads_short_rows: bool,
 }

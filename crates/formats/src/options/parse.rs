@@ -118,7 +118,7 @@ impl Options {
             "escape" => csv.escape = character(value)?,
             "header" => csv.header = Some(flag()?),
             "ignoreLeadingWhiteSpace" => csv.trims_start = Some(flag()?),
-            "ignoreTrailingWhiteSpace" => csv.trims_end = flag()?,
+            "ignoreTrailingWhiteSpace" => csv.trims_end = Some(flag()?),
             "inferSchema" => self.infers_types = flag()?,
             "keepEmptyRows" => csv.keeps_empty_rows = flag()?,
             "mode" => {

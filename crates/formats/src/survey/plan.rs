@@ -52,6 +52,7 @@ pub(crate) struct Plan {
     pub rescued_position: Option<usize>,
     pub schema: SchemaRef,
     pub drift: Vec<Drift>,
+    pub notices: Vec<String>,
     /// Whether a read can test the inferred types a value at a time; see [`Seen::is_stable`].
     pub is_stable: bool,
 }
@@ -99,9 +100,9 @@ impl Column {
 
 impl Plan {
     pub fn new(shape: &Shape, job: &Job) -> Result<Self> {
-        let mut planner = Planner { shape, job, drift: Vec::new(), is_stable: true };
+        let mut planner = Planner { shape, job, drift: Vec::new(), notices: Vec::new(), is_stable: true };
         let fields = planner.fields(ROOT, &[], false)?;
-        let Planner { mut drift, is_stable, .. } = planner;
+        let Planner { mut drift, notices, is_stable, .. } = planner;
         let mut schema: Vec<_> = fields
             .columns
             .iter()
@@ -127,7 +128,14 @@ impl Plan {
             schema.insert(position.min(schema.len()), Field::new(name, arrow_type(&text), true));
             rescued_position = Some(position);
         }
-        Ok(Self { fields, rescued_position, schema: Arc::new(Schema::new(schema)), drift, is_stable })
+        Ok(Self {
+            fields,
+            rescued_position,
+            schema: Arc::new(Schema::new(schema)),
+            drift,
+            notices,
+            is_stable,
+        })
     }
 }
 
@@ -135,6 +143,7 @@ struct Planner<'a> {
     shape: &'a Shape,
     job: &'a Job,
     drift: Vec<Drift>,
+    notices: Vec<String>,
     is_stable: bool,
 }
 
@@ -175,9 +184,15 @@ impl Planner<'_> {
             }
             None => None,
         };
+        let path = ColumnPath::Parts(path);
+        if node.seen.loses_zeros() {
+            self.notices.push(format!(
+                "The column {path} holds numbers, so values lose their leading zeros. Codes need a STRING column."
+            ));
+        }
         Ok(Column {
             node: number,
-            path: ColumnPath::Parts(path),
+            path,
             form,
             data_type,
             is_new: declared.is_none(),

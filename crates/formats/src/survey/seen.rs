@@ -28,6 +28,8 @@ const TIME: u32 = 1 << 9;
 const OFFSET: u32 = 1 << 10;
 const NANOS: u32 = 1 << 11;
 const FAR_DATE: u32 = 1 << 12;
+/// `01234`, where the table has an exact number.
+const LEADING_ZERO: u32 = 1 << 13;
 /// The kinds of value that can share a type other than string.
 const FAMILIES: [u32; 5] = [NUMBER | NON_FINITE, BOOLEAN | NO, DATE, OBJECT, ARRAY];
 
@@ -64,7 +66,14 @@ impl Seen {
             _ if value.is_blank() => {}
             None if self.is_text() => {}
             None => self.kinds |= self.add_new(value, job),
-            Some(T::Int | T::Long | T::Float | T::Double | T::Decimal { .. }) => {
+            Some(ty @ (T::Int | T::Long | T::Float | T::Double | T::Decimal { .. })) => {
+                if let [b'0', rest @ ..] = value.text.trim().as_bytes()
+                    && !rest.is_empty()
+                    && rest.iter().all(u8::is_ascii_digit)
+                    && !matches!(ty, T::Float | T::Double)
+                {
+                    self.kinds |= LEADING_ZERO;
+                }
                 self.add_number(value, Number::read(value).forced(job.options.values.mark), declared);
             }
             Some(T::Date | T::Timestamp | T::Timestamptz | T::TimestampNs | T::TimestamptzNs) => {
@@ -164,6 +173,10 @@ impl Seen {
         self.kinds & TEXT != 0
             || families > 1
             || (self.kinds & DIGIT_DATE != 0 && self.kinds & (NO | BOOLEAN | OBJECT | ARRAY) != 0)
+    }
+
+    pub fn loses_zeros(&self) -> bool {
+        self.kinds & LEADING_ZERO != 0
     }
 
     pub(super) fn has_scalar(&self) -> bool {

@@ -13,6 +13,8 @@ const DOUBTFUL_DATES: u8 = DOUBTFUL_DATE | DOTTED_DATE;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Style {
     pub mark: Option<Mark>,
+    /// Whether no value in the file bears the mark out.
+    pub is_assumed: bool,
     pub order: Option<DateOrder>,
     clues: u8,
 }
@@ -36,7 +38,7 @@ impl Style {
             (MONTH_FIRST, _) => Some(DateOrder::MonthFirst),
             _ => None,
         };
-        Self { mark, order, clues }
+        Self { mark, is_assumed: mark.is_some() && file_clues & (POINT | COMMA) == 0, order, clues }
     }
 
     /// Whether the column has doubtful values and nothing of its own to settle them, so the rest of the

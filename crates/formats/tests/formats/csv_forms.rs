@@ -215,3 +215,25 @@ fn files_without_rows() {
         assert_eq!((loaded.drift.len(), loaded.rows.len()), (0, 0));
     }
 }
+
+#[test]
+fn a_title_may_have_as_many_commas_as_the_header() {
+    for title in ["Sales, March 2025\n", "Sales, 2025\n\n"] {
+        assert_eq!(csv().rows(format!("{title}id,name\n1,Al\n2,Bo\n")), ["1|Al", "2|Bo"]);
+    }
+    assert_eq!(csv().rows("name, age\nAl,unknown\nBo,3\n"), ["Al|unknown", "Bo|3"]);
+}
+
+#[test]
+fn one_column_may_have_decimal_commas() {
+    let load = csv().column("price", Type::decimal(9, 2));
+    assert_eq!(load.rows("price\n3\n1.234,5\n-0,25\n"), ["3.00", "1234.50", "-0.25"]);
+    assert_eq!(csv().rows("price\n1,5\n"), ["1.500000000"]);
+}
+
+#[test]
+fn spaces_that_align_columns_are_no_text() {
+    let file = "name  | city\nAl    | Oslo \nBo Yu |\n";
+    assert_eq!(csv().rows(file), ["Al|Oslo", "Bo Yu|∅"]);
+    assert_eq!(csv().option("ignoreTrailingWhiteSpace", "false").rows(file)[0], "Al    |Oslo ");
+}

@@ -161,7 +161,7 @@ pub fn sources(files: &[&[u8]]) -> Vec<Arc<dyn Source>> {
 pub fn rows_of(survey: &Survey) -> Result<Vec<String>> {
     let (mut rows, options) = (Vec::new(), FormatOptions::new().with_null("∅"));
     for batch in survey.read(&Control::default()) {
-        let batch = batch?.rows;
+        let batch = batch?;
         let columns: Vec<_> =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
         let row =

@@ -178,3 +178,23 @@ fn times_without_an_offset_are_in_the_zone() {
         ["2025-01-01T11:00:00Z", "2025-03-30T01:30:00Z", "2025-10-26T00:30:00Z", "2025-01-01T12:00:00Z"]
     );
 }
+
+#[test]
+fn a_point_among_integers_may_mark_thousands() {
+    let load = csv().column("n", Type::INT).column("x", Type::DOUBLE);
+    assert_eq!(load.error("n,x\n5,1\n12.000,2\n").kind(), ErrorKind::Ambiguous);
+    assert_eq!(load.error("n,x\n12.345,2\n").kind(), ErrorKind::ValueDoesNotFit);
+    assert_eq!(load.rows("n,x\n12.000,2.5\n"), ["12|2.5"]);
+    assert_eq!(load.clone().option("decimalSeparator", ".").rows("n\n12.000\n"), ["12|∅"]);
+    assert_eq!(load.option("decimalSeparator", ",").rows("n\n12.000\n"), ["12000|∅"]);
+}
+
+#[test]
+fn lost_leading_zeros_get_a_notice() {
+    let load = csv().column("zip", Type::LONG);
+    assert_eq!(load.load("zip\n0\n10\n").notices, [""; 0]);
+    assert_eq!(
+        load.load(format!("zip\n{}01234\n", "90210\n".repeat(20))).notices,
+        ["The column zip holds numbers, so values lose their leading zeros. Codes need a STRING column."]
+    );
+}

@@ -36,7 +36,10 @@ impl Run {
         let find = async { find_sources(storage, &copy.source, filter).await.classify() };
         let found = self.activity.unless_cancelled(find).await?;
         let mut notices = Vec::new();
-        notices.extend(found.is_empty().then(|| format!("There is no file to load in {}.", copy.source)));
+        notices.extend(found.is_empty().then(|| match filter {
+            SourceFilter::Pattern(glob) => format!("No file in {} matches the glob {glob}.", copy.source),
+            _ => format!("There is no file to load in {}.", copy.source),
+        }));
         let known = match LoadedFiles::read(storage, &target.table, &target.branch).await {
             Err(cause) if matches!(cause.kind(), ErrorKind::MissingFile | ErrorKind::CorruptFile) => {
                 let error = cause.classified().within("The record of loaded files is lost");

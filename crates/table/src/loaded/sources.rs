@@ -34,7 +34,7 @@ pub enum SourceFilter<'a> {
 }
 
 /// The files at a path that is read as by [`ParquetFiles::open`](crate::ParquetFiles::open), in order of name.
-/// A file that several links lead to is given once.
+/// A step `**` stands for any number of folders. A file that several links lead to is given once.
 ///
 /// # Errors
 ///
@@ -48,7 +48,7 @@ pub async fn find_sources(
         Error::new(ErrorKind::MissingFile, what)
             .with_hint("Check the path. Names that start with `_` or `.` are skipped.")
     };
-    let mut found = find_files(storage, path).await?;
+    let mut found = find_at_any_depth(storage, path).await?;
     if found.is_empty() && !is_folder(storage, path) {
         return Err(missing(format!("No file matches {path}.")));
     }
@@ -64,8 +64,7 @@ pub async fn find_sources(
             }
         }
         SourceFilter::Pattern(pattern) => {
-            let globs = steps(pattern).map(|step| (step != "**").then(|| Glob::parse(step)).transpose());
-            let globs = globs.collect::<Result<Vec<_>>>()?;
+            let globs = globs(steps(pattern))?;
             found.retain(|file| matches(&globs, &steps_to(file)));
         }
     }
@@ -78,6 +77,22 @@ pub async fn find_sources(
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.state.location.clone()));
     Ok(files)
+}
+
+async fn find_at_any_depth(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
+    let before: String =
+        path.split_inclusive('/').take_while(|step| step.trim_end_matches('/') != "**").collect();
+    if before == path {
+        return find_files(storage, path).await;
+    }
+    let globs = globs(steps(path).skip_while(|step| !step.contains(Glob::SPECIAL)))?;
+    let mut found = find_files(storage, &format!("{before}*")).await?;
+    found.retain(|file| matches(&globs, &steps_to(file)));
+    Ok(found)
+}
+
+fn globs<'a>(steps: impl Iterator<Item = &'a str>) -> Result<Vec<Option<Glob>>> {
+    steps.map(|step| (step != "**").then(|| Glob::parse(step)).transpose()).collect()
 }
 
 impl LoadedFile {

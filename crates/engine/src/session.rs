@@ -92,10 +92,17 @@ impl Session {
     /// A statement that would fail is a finding too, and the rest still count. With no statements, it
     /// lists the views that are broken now.
     pub async fn check(&self, statements: &[String]) -> Result<Vec<Finding>> {
+        Ok(self.check_with_notices(statements).await?.0)
+    }
+
+    /// As [`check`](Self::check), with the notices, which say what a load would add to its table.
+    pub async fn check_with_notices(&self, statements: &[String]) -> Result<(Vec<Finding>, Vec<String>)> {
         let statements = statements.to_vec();
         let check = |run: Run| async move {
             let script: Vec<_> = statements.iter().map(|statement| parse_statement(statement)).collect();
-            if script.is_empty() { run.broken_views().await } else { run.check(&script).await }
+            let findings =
+                if script.is_empty() { run.broken_views().await } else { run.check(&script).await };
+            Ok((findings?, run.activity.take_notices()))
         };
         Ok(self.start(check).await?.0)
     }

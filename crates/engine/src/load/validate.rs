@@ -83,9 +83,6 @@ impl Run {
         notices.push(format!(
             "The load would add {at_least}{rows} from {from}, and skip {skipped} loaded earlier."
         ));
-        if !evolution.differences.is_empty() {
-            notices.push(format!("The schema would change: {}.", evolution.changes()?.join("; ")));
-        }
         self.activity.notify(notices);
         Ok((target.table, evolution, shown))
     }

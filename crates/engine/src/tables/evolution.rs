@@ -74,6 +74,10 @@ impl Run {
 
     /// Makes the change without its rows, which only a preview may do.
     pub async fn rehearse_evolution(&self, base: &Table, evolution: &Evolution) -> Result<()> {
+        if !evolution.differences.is_empty() {
+            self.activity
+                .notify(vec![format!("The schema would change: {}.", evolution.changes()?.join("; "))]);
+        }
         evolution.edit.commit_alone(self.catalog(), base).await.classify().map(drop)
     }
 }

@@ -56,3 +56,18 @@ fn each_file_is_loaded_once_whenever_the_loader_is_killed() {
         assert_eq!(client.rows("SELECT count(*), count(DISTINCT id) FROM t"), json!([[count, count]]));
     }
 }
+
+#[test]
+fn check_tells_what_a_load_would_add() {
+    let folder = Folder::new();
+    folder.sql("json", "CREATE TABLE t (id INT)").exits(0);
+    folder.write("a.csv", "id,zip\n1,01234\n");
+    let script = "COPY INTO t FROM 'a.csv' FILEFORMAT = CSV COPY_OPTIONS ('mergeSchema' = 'true'); \
+                  INSERT WITH SCHEMA EVOLUTION INTO t BY NAME SELECT 3000000000 AS id";
+    assert_eq!(
+        folder.run(&["check", "-c", script]).exits(0).stderr,
+        "notice: The load would add 1 row from 1 file, and skip 0 loaded earlier.\n\
+         notice: The schema would change: added zip STRING.\n\
+         notice: The schema would change: widened id from INT to BIGINT.\n"
+    );
+}

@@ -41,10 +41,13 @@ pub fn run(lake: &Lake, options: &Check) -> Result<Exit, Exit> {
         Some(statements) if statements.is_empty() => Vec::new(),
         script => {
             let texts: Vec<_> = script.iter().flatten().map(|statement| statement.text.clone()).collect();
-            runtime.block_on(session.check(&texts)).map_err(|error| {
-                report::error(&error, None);
-                Exit::WrongCall
-            })?
+            let (findings, notices) =
+                runtime.block_on(session.check_with_notices(&texts)).map_err(|error| {
+                    report::error(&error, None);
+                    Exit::WrongCall
+                })?;
+            notices.iter().for_each(|notice| report::notice(notice));
+            findings
         }
     };
     let fail_on = options.fail_on.clone().unwrap_or_else(|| Effect::FAIL_BY_DEFAULT.to_vec());

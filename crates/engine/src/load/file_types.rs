@@ -20,7 +20,9 @@ pub(super) fn drift<'a>(job: Job<'_>, stored: impl Iterator<Item = &'a Field>) -
     };
     let mut offered = Vec::new();
     if job.may_evolve() || rescued.is_none() {
-        let own = stored.map(|field| Field::new(&field.name, mapped(&field.ty, &storable), true));
+        let own = stored.filter_map(|field| {
+            Some(Field::new(&field.name, mapped(&typed_parts(&field.ty)?, &storable), true))
+        });
         let own: Vec<_> = own.chain(folder_fields(job)).collect();
         // A new column gets the type that holds all files' values, and an old one widens for each file's.
         own.iter().for_each(|field| unite_field(&mut offered, field));
@@ -94,15 +96,26 @@ fn folder_fields(job: Job<'_>) -> Vec<Field> {
     fields
 }
 
-pub(super) fn trimmed_fields(fields: &[Field]) -> Vec<Field> {
-    fields
-        .iter()
-        .map(|field| Field::new(field.name.trim(), mapped(&field.ty, &SqlType::clone), true))
-        .collect()
+/// The type without its parts that have none. `None` if nothing is left.
+pub(super) fn typed_parts(ty: &SqlType) -> Option<SqlType> {
+    match ty {
+        SqlType::Null => None,
+        SqlType::Array { element, .. } => Some(SqlType::array(typed_parts(element)?, true)),
+        // Its keys are values already.
+        SqlType::Map { key, value, .. } => {
+            Some(SqlType::map(typed_parts(key)?, typed_parts(value).unwrap_or(SqlType::String), true))
+        }
+        SqlType::Struct(fields) => {
+            let typed = |field: &Field| Some(Field::new(&field.name, typed_parts(&field.ty)?, true));
+            let fields: Vec<_> = fields.iter().filter_map(typed).collect();
+            (!fields.is_empty()).then_some(SqlType::Struct(fields))
+        }
+        other => Some(other.clone()),
+    }
 }
 
 /// The type with `leaf` applied to each part that is not nested, and with no spaces around the names of fields.
-fn mapped(ty: &SqlType, leaf: &dyn Fn(&SqlType) -> SqlType) -> SqlType {
+pub(super) fn mapped(ty: &SqlType, leaf: &dyn Fn(&SqlType) -> SqlType) -> SqlType {
     match ty {
         SqlType::Array { element, .. } => SqlType::array(mapped(element, leaf), true),
         SqlType::Map { key, value, .. } => SqlType::map(mapped(key, leaf), mapped(value, leaf), true),

@@ -13,6 +13,7 @@ use iceberg::spec::FormatVersion;
 use nunatak_dialect::names::{dotted, quoted};
 use nunatak_dialect::{Context, Error, ErrorClass, Field, Result, SqlType, cast, cast_exactly};
 
+use super::file_types::typed_parts;
 use super::report::alter_hint;
 use crate::export::json_text;
 use crate::tables::widening;
@@ -53,24 +54,18 @@ impl Fitter {
     }
 
     pub fn rows(&self, file: &str, given: &[(Field, ArrayRef)], count: usize) -> Result<RecordBatch> {
-        let fitted = || {
-            let (mut arrays, lost) = self.fields(&[], given, &self.columns, count)?;
-            if let Some(array) = self.rescued.and_then(|at| arrays.get_mut(at)) {
-                *array = self.rescue(file, given, &lost, array)?;
-            } else if let Some(((field, _), _)) =
-                given.iter().zip(&lost).find(|(_, lost)| lost.count_set_bits() > 0)
-            {
-                return Err(does_not_fit(format!(
-                    "The table has no place for all of {}.",
-                    quoted(&field.name)
-                )));
-            }
-            for (column, array) in self.columns.iter().zip(&arrays) {
-                require_values(&[&column.name], column.nullable, array, None)?;
-            }
-            Ok(RecordBatch::try_from_iter(self.columns.iter().map(|column| &column.name).zip(arrays))?)
-        };
-        fitted().map_err(|error: Error| error.within(format!("File {file}")))
+        let (mut arrays, lost) = self.fields(&[], given, &self.columns, count)?;
+        if let Some(array) = self.rescued.and_then(|at| arrays.get_mut(at)) {
+            *array = self.rescue(file, given, &lost, array)?;
+        } else if let Some(((field, _), _)) =
+            given.iter().zip(&lost).find(|(_, lost)| lost.count_set_bits() > 0)
+        {
+            return Err(does_not_fit(format!("The table has no place for all of {}.", quoted(&field.name))));
+        }
+        for (column, array) in self.columns.iter().zip(&arrays) {
+            require_values(&[&column.name], column.nullable, array, None)?;
+        }
+        Ok(RecordBatch::try_from_iter(self.columns.iter().map(|column| &column.name).zip(arrays))?)
     }
 
     /// The values for each stored field, and for each given field which of its values lost something.
@@ -95,6 +90,8 @@ impl Fitter {
                     *place = Some(fitted);
                     lost
                 }
+                // Like `[]` in JSON, this is no value yet.
+                None if typed_parts(&field.ty).is_none() => BooleanBuffer::new_unset(count),
                 _ => present(array),
             });
         }
@@ -150,6 +147,9 @@ impl Fitter {
                 let entries = StructArray::try_new(pair, vec![keys, values], None)?;
                 let lost = in_any_item(map.offsets(), &(&lost | &lost_keys));
                 (Arc::new(MapArray::try_new(entry, map.offsets().clone(), entries, nulls, false)?), lost)
+            }
+            (SqlType::Null, _, arrow_type) => {
+                (new_null_array(&arrow_type, array.len()), BooleanBuffer::new_unset(array.len()))
             }
             _ if from == to => (Arc::clone(array), BooleanBuffer::new_unset(array.len())),
             (.., arrow_type) => {

@@ -6,6 +6,7 @@ mod fit;
 mod in_place;
 mod options;
 mod parquet;
+mod parquet_file;
 mod report;
 mod text;
 mod validate;

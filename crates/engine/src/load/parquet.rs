@@ -3,54 +3,33 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::catalog::TableProvider;
-use datafusion::common::ScalarValue;
 use datafusion::physical_plan::execute_stream_partitioned;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt};
-use nunatak_dialect::names::same_name;
-use nunatak_dialect::{Error, Field, Result, SqlType};
-use nunatak_table::{ParquetFiles, SourceFile, arrow_schema};
+use nunatak_dialect::{Error, Result};
+use nunatak_table::arrow_schema;
 use tokio::sync::Mutex;
 
-use super::file_types::{drift, trimmed_fields};
+use super::file_types::drift;
 use super::fit::Fitter;
+use super::parquet_file::Opened;
 use super::{Job, Streams};
 use crate::errors::Classify;
 use crate::lookup::sql_name;
-use crate::resolve::outside_fields;
 use crate::rows::Batches;
 use crate::run::Run;
 use crate::tables::Evolution;
-use crate::types::{require_distinct_names, sql_fields};
+use crate::types::sql_fields;
 
 const FOOTERS_AT_ONCE: usize = 16;
 
-struct Opened {
-    source: SourceFile,
-    rows: ParquetFiles,
-    /// The stored columns, with no spaces around their names.
-    fields: Vec<Field>,
-}
-
 impl Run {
     pub(super) async fn read_parquet(&self, job: Job<'_>) -> Result<(Evolution, Streams)> {
-        let open = |source: SourceFile| async move {
-            let location = &source.state.location;
-            let rows = ParquetFiles::open(self.catalog().storage().clone(), location).await.classify()?;
-            let fields = outside_fields(&rows).map(|fields| trimmed_fields(&fields));
-            let fields =
-                fields.and_then(|fields| require_distinct_names(&fields, false, true).map(|()| fields));
-            let fields = fields.map_err(|error| error.within(format!("File {location}")))?;
-            Ok::<_, Error>(Opened { source, rows, fields })
-        };
+        let open = |source| Opened::open(self.catalog().storage(), source);
         let files = futures::stream::iter(job.files.to_vec()).map(open).buffered(FOOTERS_AT_ONCE);
         let files: Vec<_> = files.boxed().try_collect().await?;
-        let update = drift(
-            job,
-            files.iter().flat_map(|file| file.fields.iter().filter(|field| !file.is_replaced(field))),
-        )?;
+        let update = drift(job, files.iter().flat_map(Opened::stored_fields))?;
         let evolution = self.allowed_evolution(job, &update).await?;
 
         let metadata = evolution.table.metadata();
@@ -82,7 +61,10 @@ impl Run {
                         bytes_read.fetch_add(share, Ordering::Relaxed);
                         std::task::Poll::Ready(None)
                     });
-                    let rows = piece.map(move |batch| file.fitted(&batch.classify()?, &fitter));
+                    let rows = piece.then(move |batch| {
+                        let (file, fitter) = (Arc::clone(&file), Arc::clone(&fitter));
+                        async move { file.fitted(&batch.classify()?, &fitter).await }
+                    });
                     Ok::<Batches, Error>(rows.chain(done.fuse()).boxed())
                 }))
             }
@@ -98,23 +80,5 @@ impl Run {
             Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&schema), own.try_flatten().err_into())) as _
         };
         Ok((evolution, (0..job.streams).map(stream).collect()))
-    }
-}
-
-impl Opened {
-    /// A folder's value replaces a stored column of its name, as when the files are read in place.
-    fn is_replaced(&self, field: &Field) -> bool {
-        self.source.folder_values.iter().any(|(key, _)| same_name(key.trim(), &field.name, false))
-    }
-
-    fn fitted(&self, batch: &RecordBatch, fitter: &Fitter) -> Result<RecordBatch> {
-        let stored = self.fields.iter().cloned().zip(batch.columns().iter().cloned());
-        let mut columns: Vec<(Field, ArrayRef)> =
-            stored.filter(|(field, _)| !self.is_replaced(field)).collect();
-        for (key, value) in &self.source.folder_values {
-            let values = ScalarValue::Utf8View(value.clone()).to_array_of_size(batch.num_rows())?;
-            columns.push((Field::new(key.trim(), SqlType::String, true), values));
-        }
-        fitter.rows(&self.source.state.location, &columns, batch.num_rows())
     }
 }

@@ -3,6 +3,7 @@
 mod commits;
 mod drift;
 mod exports;
+mod parquet;
 mod record;
 
 use serde_json::Value;

@@ -185,7 +185,15 @@ fn find_header(rows: &[Row], names: &Names) -> usize {
         let matches = row.matches(names);
         let is_under_captions =
             rows[..position].iter().all(Row::is_caption) && (position == 1 || row.follows_gap);
-        if matches > best.1 && (position < by_shape || matches > 1 || is_under_captions) {
+        // Under a whole header that names a column, a row is data, whatever it says.
+        let is_data = |header: &Row| {
+            let is_whole = header.filled > 1 && header.filled == header.reach() && !header.is_caption();
+            position > best.0 && best.1 > 0 && is_whole && row.fits_under(header) && !row.follows_gap
+        };
+        if matches > best.1
+            && (position < by_shape || matches > 1 || is_under_captions)
+            && !rows.get(best.0).is_some_and(is_data)
+        {
             best = (position, matches);
         }
     }

@@ -237,3 +237,9 @@ fn spaces_that_align_columns_are_no_text() {
     assert_eq!(csv().rows(file), ["Al|Oslo", "Bo Yu|∅"]);
     assert_eq!(csv().option("ignoreTrailingWhiteSpace", "false").rows(file)[0], "Al    |Oslo ");
 }
+
+#[test]
+fn a_row_that_spells_the_names_of_columns_is_data() {
+    let load = csv().column("name", Type::STRING).column("city", Type::STRING);
+    assert_eq!(load.rows("name,note\nAl,x\nname,city\nBo,y\n"), ["Al|∅|x", "name|∅|city", "Bo|∅|y"]);
+}

@@ -3,7 +3,7 @@
 use iceberg::spec::FormatVersion;
 use nunatak_dialect::names::same_name;
 use nunatak_dialect::{Field, MAX_DECIMAL_PRECISION, Offered, Result, SqlType};
-use nunatak_schema::UpdateSchema;
+use nunatak_schema::{SchemaChange, UpdateSchema};
 
 use super::Job;
 use crate::tables::Growth;
@@ -33,7 +33,12 @@ pub(super) fn drift<'a>(job: Job<'_>, stored: impl Iterator<Item = &'a Field>) -
     for Field { name, ty, .. } in offered {
         growth.take(&Offered { path: vec![name], ty, by_name: true });
     }
-    if job.may_evolve() { growth.update() } else { growth.without_widening().update() }
+    // A date that the table is partitioned by may have to stay one.
+    let is_allowed = |change: &&SchemaChange| {
+        let is_legal = || std::iter::once((*change).clone()).collect::<UpdateSchema>().apply(table).is_ok();
+        matches!(change, SchemaChange::Add(_)) || (job.may_evolve() && is_legal())
+    };
+    Ok(growth.update()?.changes().iter().filter(is_allowed).cloned().collect())
 }
 
 fn unite_field(fields: &mut Vec<Field>, other: &Field) {

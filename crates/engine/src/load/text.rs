@@ -32,7 +32,7 @@ pub(super) fn sources(files: &[SourceFile]) -> Vec<Arc<dyn Source>> {
 
 pub(super) fn reader_for(job: Job<'_>, options: &Options) -> Reader {
     let table = job.table.metadata();
-    let target = Target::table(Arc::clone(table.current_schema()), table.format_version(), job.may_evolve());
+    let target = Target::table(table, job.may_evolve());
     let (schema, options) = (table.current_schema(), options.clone());
     let options = match &job.options.columns {
         FileColumns::ByName => options,

@@ -3,7 +3,7 @@
 use iceberg::spec::{FormatVersion, TableMetadata};
 use nunatak_dialect::names::same_name;
 use nunatak_dialect::{Field, MAX_DECIMAL_PRECISION, Offered, Result, SqlType};
-use nunatak_schema::{EditSchema, SchemaChange, Type, UpdateSchema, can_promote};
+use nunatak_schema::{EditSchema, Type, UpdateSchema, can_promote};
 
 use crate::types::{new_column, require_distinct_names, sql_fields, stored_type};
 
@@ -12,7 +12,6 @@ pub(crate) struct Growth {
     /// New fields are only ever appended, so the old ones keep their positions.
     after: Vec<Field>,
     rules: Rules,
-    widens: bool,
 }
 
 struct Rules {
@@ -26,14 +25,8 @@ impl Growth {
         Ok(Self {
             after: before.clone(),
             before,
-            widens: true,
             rules: Rules { version: table.format_version(), case_sensitive },
         })
-    }
-
-    /// Leaves the types of the table's own columns as they are.
-    pub fn without_widening(self) -> Self {
-        Self { widens: false, ..self }
     }
 
     /// Makes room for the values, as far as Iceberg allows. Where it doesn't, the type stays.
@@ -45,9 +38,7 @@ impl Growth {
     }
 
     pub fn update(&self) -> Result<UpdateSchema> {
-        let update = self.rules.changed_fields(UpdateSchema::new(), &[], &self.before, &self.after)?;
-        let is_wanted = |change: &&SchemaChange| self.widens || matches!(change, SchemaChange::Add(_));
-        Ok(update.changes().iter().filter(is_wanted).cloned().collect())
+        self.rules.changed_fields(UpdateSchema::new(), &[], &self.before, &self.after)
     }
 }
 

@@ -229,7 +229,9 @@ impl Planner<'_> {
             (Some(variant @ Type::Variant(_)), _) => (Form::Variant, variant.clone()),
             _ => {
                 let declared = declared.and_then(Type::as_primitive_type);
-                let to = node.seen.primitive_type(declared, self.job);
+                let is_fixed = node.declared.as_ref().is_some_and(|field| self.job.target.is_fixed(field));
+                let fixed = declared.filter(|_| is_fixed).cloned();
+                let to = fixed.unwrap_or_else(|| node.seen.primitive_type(declared, self.job));
                 match declared {
                     None => self.is_stable &= node.seen.is_stable(self.job),
                     Some(from) if *from != to => {

@@ -78,7 +78,7 @@ impl Load {
     }
 
     pub fn reader(&self, files: Vec<Arc<dyn Source>>, options: Options) -> Reader {
-        let target = Target::table(self.table().current_schema().clone(), self.version, self.may_evolve);
+        let target = Target::table(&self.table(), self.may_evolve);
         Reader::new(files, options, target)
     }
 

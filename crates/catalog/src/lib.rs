@@ -33,5 +33,5 @@ pub use crate::mentions::words;
 pub use crate::object::{Entry, Loaded, Object, ObjectKind, Table, View};
 pub use crate::overlay::Overlay;
 pub use crate::sql::{SqlCatalog, SqlCatalogOptions};
-pub use crate::storage::{FileInfo, FileWriter, Storage, UncommittedFiles};
+pub use crate::storage::{AbandonOnDrop, FileInfo, FileWriter, ParsedFiles, Storage, UncommittedFiles};
 pub use crate::view::{SPARK_DIALECT, ViewDefinition, update_view_properties};

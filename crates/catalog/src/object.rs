@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::storage::Storage;
 use crate::{json, location};
 
+/// About how many times more memory metadata takes parsed than as JSON.
+const PARSED_GROWTH: usize = 6;
+
 /// Whether a name is a table's or a view's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ObjectKind {
@@ -225,10 +228,22 @@ impl Object {
     ) -> Result<Self> {
         let content = storage.read(location).await;
         let content = content.map_err(|error| error.context(format!("Cannot load the {kind} {ident}")))?;
-        match kind {
-            ObjectKind::Table => Table::from_json(ident, location, content).map(Self::Table),
-            ObjectKind::View => View::from_json(ident, location, content).map(Self::View),
+        let known = storage.parsed().get::<Self>(location, &content);
+        if let Some(known) = known.filter(|known| known.kind() == kind) {
+            return Ok(known.renamed(ident));
         }
+        let object = match kind {
+            ObjectKind::Table => Self::Table(Table::from_json(ident, location, content.clone())?),
+            ObjectKind::View => Self::View(View::from_json(ident, location, content.clone())?),
+        };
+        object.remember(storage, content);
+        Ok(object)
+    }
+
+    /// Spares the next [`read`](Self::read) the parsing, if it finds this content.
+    pub(crate) fn remember(&self, storage: &Storage, content: Bytes) {
+        let bytes = PARSED_GROWTH.saturating_mul(self.json().len());
+        storage.parsed().insert(self.metadata_location(), content, self.clone(), bytes);
     }
 
     /// The name as it is stored.
@@ -296,10 +311,14 @@ impl Object {
 
     /// What the metadata file holds: the JSON, gzipped if the file's name says so.
     pub(crate) fn file_content(&self) -> Result<Bytes> {
-        let text = match self {
+        let text = self.json();
+        if location::is_gzipped(self.metadata_location()) { json::compress(text) } else { Ok(text.clone()) }
+    }
+
+    fn json(&self) -> &Bytes {
+        match self {
             Self::Table(table) => &table.json,
             Self::View(view) => &view.json,
-        };
-        if location::is_gzipped(self.metadata_location()) { json::compress(text) } else { Ok(text.clone()) }
+        }
     }
 }

@@ -159,7 +159,15 @@ impl Session {
             activities.push(Arc::downgrade(&activity));
         }
         let guard = CancelOnDrop(Arc::clone(&activity));
-        Ok((runtime::run(work(Run::new(self.clone(), activity)?)).await?, guard))
+        let (work, storage) = (work(Run::new(self.clone(), activity)?), self.0.catalog.storage().clone());
+        let leaving_nothing = async move {
+            let outcome = work.await;
+            if outcome.is_err() {
+                storage.cleaned_up().await;
+            }
+            outcome
+        };
+        Ok((runtime::run(leaving_nothing).await?, guard))
     }
 
     /// A session on an overlay, which starts with this state and leaves ours alone.

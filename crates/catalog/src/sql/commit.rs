@@ -49,8 +49,11 @@ async fn write_metadata_files(storage: &Storage, steps: &[Step]) -> Result<Uncom
         if base_of(&step.change).is_none() {
             files.add_empty_folders_of(object.location());
         }
-        files.add(object.metadata_location());
-        storage.write(object.metadata_location(), object.file_content()?).await?;
+        let content = object.file_content()?;
+        let mut writer = files.writer(object.metadata_location()).await?;
+        writer.write(content.clone()).await?;
+        writer.finish().await?;
+        object.remember(storage, content);
     }
     Ok(files)
 }

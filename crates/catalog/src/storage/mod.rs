@@ -2,6 +2,7 @@
 
 mod file_io;
 mod local;
+mod parsed;
 mod sweep;
 mod uncommitted;
 mod writer;
@@ -19,10 +20,12 @@ use iceberg::io::FileIO;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
+use tokio::sync::watch;
 
 use self::local::LocalPath;
 pub(crate) use self::local::{absolute_location, create_folders};
-pub use self::uncommitted::UncommittedFiles;
+pub use self::parsed::ParsedFiles;
+pub use self::uncommitted::{AbandonOnDrop, UncommittedFiles};
 pub use self::writer::FileWriter;
 use crate::error::{Error, ErrorKind, Result, causes};
 
@@ -37,6 +40,9 @@ pub struct Storage {
     wrapper: Arc<Wrapper>,
     /// The stores opened so far, by the folder that each is rooted at.
     stores: Arc<Mutex<HashMap<String, Arc<dyn ObjectStore>>>>,
+    /// Has a receiver for each set of abandoned files that something may still write to.
+    abandoned: watch::Sender<()>,
+    parsed: Arc<ParsedFiles>,
 }
 
 /// A file found by [`Storage::list`].
@@ -54,7 +60,8 @@ pub struct FileInfo {
 impl Storage {
     /// Storage on this machine's file system.
     pub fn local() -> Self {
-        Self { wrapper: Arc::new(|store| store), stores: Arc::default() }
+        let (stores, abandoned, parsed) = Default::default();
+        Self { wrapper: Arc::new(|store| store), stores, abandoned, parsed }
     }
 
     /// The same storage with every object store passed through `wrap`, to count requests or inject faults.
@@ -64,7 +71,7 @@ impl Storage {
         wrap: impl Fn(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore> + Send + Sync + 'static,
     ) -> Self {
         let inner = Arc::clone(&self.wrapper);
-        Self { wrapper: Arc::new(move |store| wrap(inner(store))), stores: Arc::default() }
+        Self { wrapper: Arc::new(move |store| wrap(inner(store))), ..Self::local() }
     }
 
     /// The object store that holds a location, and the path within it.
@@ -85,6 +92,11 @@ impl Storage {
     /// This storage as the `iceberg` crate's `FileIO`. Its writes are durable too.
     pub fn file_io(&self) -> FileIO {
         file_io::over(self.clone())
+    }
+
+    /// What files that were read from here parsed to, within 64 MiB.
+    pub fn parsed(&self) -> &ParsedFiles {
+        &self.parsed
     }
 
     /// Reads a whole file.
@@ -120,7 +132,14 @@ impl Storage {
 
     /// Starts a new file that is written in pieces.
     pub async fn writer(&self, location: &str) -> Result<FileWriter> {
-        FileWriter::create(self, location).await
+        FileWriter::create(self, location, None).await
+    }
+
+    /// Waits until the writes that were cancelled have ended, and their files are gone.
+    ///
+    /// A request cannot be called back, so a process that exits sooner can leave its file behind.
+    pub async fn cleaned_up(&self) {
+        self.abandoned.closed().await;
     }
 
     /// Deletes a file. One that does not exist counts as deleted.

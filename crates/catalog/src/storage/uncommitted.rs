@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::Storage;
+use tokio::sync::watch;
+
 use super::local::{LocalPath, discard_file};
+use super::{FileWriter, Storage};
+use crate::error::Result;
 
 /// New files that no table refers to yet. They are removed when the last clone is dropped, unless kept.
 ///
@@ -20,6 +23,30 @@ struct State {
     files: Vec<String>,
     folders: Vec<String>,
     kept: bool,
+    /// Set once the files are abandoned. [`Storage::cleaned_up`] waits until it is dropped.
+    awaited: Option<watch::Receiver<()>>,
+}
+
+/// Abandons some files if it is dropped before [`disarm`](Self::disarm), as a cancelled future's locals are.
+#[derive(Debug)]
+#[must_use]
+pub struct AbandonOnDrop(Option<UncommittedFiles>);
+
+impl AbandonOnDrop {
+    /// Leaves the files alone.
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for AbandonOnDrop {
+    fn drop(&mut self) {
+        if let Some(files) = &self.0 {
+            let mut state = files.state();
+            state.awaited = Some(files.storage.abandoned.subscribe());
+            state.discard();
+        }
+    }
 }
 
 impl UncommittedFiles {
@@ -38,6 +65,12 @@ impl UncommittedFiles {
         self.state().files.push(location.into());
     }
 
+    /// Adds a file and starts it. The set's last clean-up comes after any request that writes the file.
+    pub async fn writer(&self, location: &str) -> Result<FileWriter> {
+        self.add(location);
+        FileWriter::create(&self.storage, location, Some(self.clone())).await
+    }
+
     /// Adds a table's or a view's folders, to be removed after the files if that leaves them empty.
     pub fn add_empty_folders_of(&self, location: &str) {
         let folders = [format!("{location}/data"), format!("{location}/metadata"), location.to_owned()];
@@ -54,9 +87,11 @@ impl UncommittedFiles {
         self.state().kept = false;
     }
 
-    /// Removes the files at once unless they are kept, without waiting for other clones to be dropped.
-    pub fn discard(&self) {
-        self.state().discard();
+    /// A guard for work whose tasks hold clones, and may write on for a moment after it is cancelled.
+    ///
+    /// Abandoned files that aren't kept are removed at once, and again when the last clone is dropped.
+    pub fn abandon_on_drop(&self) -> AbandonOnDrop {
+        AbandonOnDrop(Some(self.clone()))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

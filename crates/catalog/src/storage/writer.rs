@@ -23,22 +23,44 @@ pub struct FileWriter {
     path: PathBuf,
     buffer: BufWriter,
     size: u64,
+    claim: Claim,
+}
+
+/// Held by whatever may still write the file, so that the clean-up comes after it.
+#[derive(Debug, Clone)]
+struct Claim {
     unfinished: UncommittedFiles,
+    /// The set that the file belongs to. It is dropped last, since it removes folders.
+    _owner: Option<UncommittedFiles>,
+}
+
+impl Claim {
+    /// Runs a request that cannot be called back on a task of its own, which outlives a cancelled caller.
+    async fn during(&self, request: impl Future<Output = io::Result<()>> + Send + 'static) -> io::Result<()> {
+        let (claim, unless_done) = (self.clone(), self.unfinished.abandon_on_drop());
+        let task = tokio::spawn(async move { (request.await, claim) });
+        let (outcome, _) = task.await.map_err(io::Error::other)?;
+        unless_done.disarm();
+        outcome
+    }
 }
 
 impl FileWriter {
-    pub(super) async fn create(storage: &Storage, location: &str) -> Result<Self> {
+    pub(super) async fn create(
+        storage: &Storage,
+        location: &str,
+        owner: Option<UncommittedFiles>,
+    ) -> Result<Self> {
         let path = LocalPath::parse(location)?.as_path().to_owned();
+        let claim = Claim { unfinished: UncommittedFiles::new(storage), _owner: owner };
         let file = path.clone();
-        blocking(move || file.parent().map_or(Ok(()), create_folders))
-            .await
-            .map_err(|error| write_error("write", location, &error))?;
+        let folders = blocking(move || file.parent().map_or(Ok(()), create_folders));
+        claim.during(folders).await.map_err(|error| write_error("write", location, &error))?;
         let (store, object) = storage.resolve(location)?;
         let buffer =
             BufWriter::with_capacity(store, object, PART_BYTES).with_max_concurrency(PARTS_IN_FLIGHT);
-        let unfinished = UncommittedFiles::new(storage);
-        unfinished.add(location);
-        Ok(Self { location: location.to_owned(), path, buffer, size: 0, unfinished })
+        claim.unfinished.add(location);
+        Ok(Self { location: location.to_owned(), path, buffer, size: 0, claim })
     }
 
     /// Appends bytes. After an error, drop the writer.
@@ -49,16 +71,13 @@ impl FileWriter {
 
     /// Completes the file, makes it durable and returns its length.
     pub async fn finish(self) -> Result<u64> {
-        let Self { location, path, mut buffer, size, unfinished } = self;
-        // A request cannot be called back. On a task of its own it ends before the clean-up does, even if
-        // the caller is cancelled.
-        let task = tokio::spawn(async move {
+        let Self { location, path, mut buffer, size, claim } = self;
+        let complete = async move {
             buffer.shutdown().await?;
-            blocking(move || sync_file(&path)).await?;
-            Ok(unfinished)
-        });
-        let written = task.await.map_err(io::Error::other).flatten();
-        written.map_err(|error| write_error("write", &location, &error))?.keep();
+            blocking(move || sync_file(&path)).await
+        };
+        claim.during(complete).await.map_err(|error| write_error("write", &location, &error))?;
+        claim.unfinished.keep();
         Ok(size)
     }
 }

@@ -1,6 +1,7 @@
 //! Locations, and files that are whole or absent.
 
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use nunatak_catalog::{Error, ErrorKind, Storage, UncommittedFiles};
@@ -88,4 +89,47 @@ async fn uncommitted_files_go_unless_kept() {
         drop(files);
         assert_eq!(std::fs::exists(&table).unwrap(), keep);
     }
+}
+
+#[tokio::test]
+async fn a_write_that_is_cancelled_at_any_step_leaves_nothing_once_cleaned_up() {
+    let (folder, storage) = (tempfile::tempdir().unwrap(), Storage::local());
+    let table = format!("{}/table", folder.path().display());
+    for steps in (1..4).cycle().take(60) {
+        let mut write = Box::pin(async {
+            let files = UncommittedFiles::new(&storage);
+            files.add_empty_folders_of(&table);
+            let _cleanup = files.abandon_on_drop();
+            let mut writer = files.writer(&format!("{table}/data/f")).await.unwrap();
+            writer.write(vec![1; 1 << 20].into()).await.unwrap();
+            writer.finish().await.unwrap();
+        });
+        let mut polls = 0..steps;
+        let poll = |context: &mut Context<'_>| {
+            let outcome = write.as_mut().poll(context);
+            if polls.next().is_some() && polls.is_empty() { Poll::Ready(()) } else { outcome }
+        };
+        std::future::poll_fn(poll).await;
+        drop(write);
+        storage.cleaned_up().await;
+        // A request that was still under way would get its turn here.
+        storage.write(&format!("{}/other", folder.path().display()), Bytes::new()).await.unwrap();
+        assert!(!std::fs::exists(&table).unwrap(), "after {steps} steps");
+    }
+}
+
+#[test]
+fn a_parsed_file_is_found_only_by_its_content_and_within_a_bound() {
+    let (storage, content) = (Storage::local(), Bytes::from("1"));
+    let parsed = storage.parsed();
+    parsed.insert("/used", content.clone(), 1, 0);
+    parsed.insert("/unused", content.clone(), 1, 0);
+    assert_eq!(parsed.get::<i32>("/used", &Bytes::from("2")), None);
+    for other in 0..10 {
+        parsed.insert(&format!("/{other}"), content.clone(), other, 10 << 20);
+        assert_eq!(parsed.get("/used", &content), Some(1));
+    }
+    assert_eq!(parsed.get::<i32>("/unused", &content), None);
+    parsed.insert("/huge", content.clone(), 1, 1 << 30);
+    assert_eq!(parsed.get::<i32>("/huge", &content), None);
 }

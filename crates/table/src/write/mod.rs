@@ -2,6 +2,7 @@
 
 mod conform;
 mod deletes;
+mod dictionaries;
 mod fanout;
 mod file_schema;
 mod lineage;
@@ -130,8 +131,7 @@ async fn write(
     streams: Vec<SendableRecordBatchStream>,
 ) -> Result<WrittenFiles> {
     let target = Arc::new(target);
-    // The tasks of a cancelled call stop a little later, and the process may exit before that.
-    let mut cleanup = DiscardOnDrop(Some(&target.uncommitted));
+    let cleanup = target.uncommitted.abandon_on_drop();
     let count = streams.len().max(1);
     let mut all = StreamOutput::default();
     for output in
@@ -150,7 +150,7 @@ async fn write(
     let shares = all.leftovers.into_shares(std::thread::available_parallelism().map_or(1, NonZero::get));
     let written = in_parallel(&target, shares, |share| write_partitions(Arc::clone(&target), share)).await?;
     all.data_files.extend(written.into_iter().flatten());
-    cleanup.0 = None;
+    cleanup.disarm();
     Ok(WrittenFiles {
         data_files: all.data_files,
         schema: Arc::clone(table.current_schema()),
@@ -285,14 +285,4 @@ async fn in_parallel<I, T: Send + 'static, F: Future<Output = Result<T>> + Send 
     }
     outputs.sort_by_key(|(index, _)| *index);
     Ok(outputs.into_iter().map(|(_, output)| output).collect())
-}
-
-struct DiscardOnDrop<'a>(Option<&'a UncommittedFiles>);
-
-impl Drop for DiscardOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(files) = self.0 {
-            files.discard();
-        }
-    }
 }

@@ -9,9 +9,9 @@ use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat, 
 use nunatak_catalog::FileWriter;
 use uuid::Uuid;
 
-use super::Target;
 use super::conform::Conformed;
 use super::metrics::{NanCounts, describe};
+use super::{Target, dictionaries};
 use crate::{Error, ErrorKind, Result};
 
 /// How many rows are written between checks of a file's size.
@@ -34,11 +34,12 @@ impl<'a> RollingWriter<'a> {
         // The Parquet writer recurses once for each row group that a batch spans.
         let step = ROWS_PER_STEP.min(self.target.options.row_group_rows);
         for start in (0..batch.num_rows()).step_by(step) {
+            let rows = batch.slice(start, step.min(batch.num_rows() - start));
             let file = match &mut self.open {
                 Some(file) => file,
-                none => none.insert(OpenFile::create(self.target).await?),
+                none => none.insert(OpenFile::create(self.target, &rows).await?),
             };
-            file.write(self.target, &batch.slice(start, step.min(batch.num_rows() - start))).await?;
+            file.write(self.target, &rows).await?;
             if file.estimated_size() >= self.target.options.target_file_bytes {
                 self.close_file().await?;
             }
@@ -79,19 +80,18 @@ struct OpenFile {
 }
 
 impl OpenFile {
-    async fn create(target: &Target) -> Result<Self> {
+    async fn create(target: &Target, first_rows: &RecordBatch) -> Result<Self> {
         // Partitions get no folders: readers need none, and no value or name can then shape a path.
         // Time-ordered, so that listing files by name gives the order in which they were started.
         let location = format!("{}/{}.parquet", target.options.data_folder, Uuid::now_v7());
         let options = ArrowWriterOptions::new()
-            .with_properties(target.options.parquet.clone())
+            .with_properties(dictionaries::suited_to(&target.options.parquet, first_rows))
             .with_parquet_schema(target.file_schema.parquet.clone())
             .with_skip_arrow_metadata(true);
         let encoder =
             ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&target.file_schema.arrow), options)
                 .map_err(|error| encoding_failed(&location, &error))?;
-        target.uncommitted.add(&location);
-        let output = target.uncommitted.storage().writer(&location).await?;
+        let output = target.uncommitted.writer(&location).await?;
         Ok(Self { location, encoder, output, nan_counts: NanCounts::default() })
     }
 

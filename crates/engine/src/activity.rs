@@ -99,10 +99,12 @@ impl Activity {
 
     pub fn progress(&self) -> Progress {
         let scans: Vec<_> = self.scans.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let read = scans.iter().filter_map(|scan| scan.metrics()?.output_rows()).sum::<usize>();
-        #[allow(deprecated, reason = "a scan has no children whose statistics would need passing in")]
-        let totals =
-            scans.iter().map(|scan| scan.partition_statistics(None).ok()?.num_rows.get_value().copied());
+        // A table's scan counts the rows before its filters too.
+        let counted =
+            |scan: &Arc<dyn ExecutionPlan>, name| Some(scan.metrics()?.sum_by_name(name)?.as_usize());
+        let read = |scan| counted(scan, "rows_scanned").or_else(|| scan.metrics()?.output_rows());
+        let read = scans.iter().filter_map(read).sum::<usize>();
+        let totals = scans.iter().map(|scan| counted(scan, "rows_planned"));
         let pass = self.pass.lock().unwrap_or_else(PoisonError::into_inner);
         Progress {
             bytes_read: pass.as_ref().map_or(0, |pass| (pass.bytes_read)()),

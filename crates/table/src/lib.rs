@@ -11,6 +11,7 @@ mod puffin;
 mod rows;
 mod scan;
 mod upkeep;
+mod varint;
 mod write;
 
 pub use crate::arrow::*;

@@ -67,6 +67,13 @@ pub(super) fn convert_scalar(value: ScalarValue, column: &Column) -> Option<Scal
     }
 }
 
+/// A decimal's unscaled value, from at most 16 bytes of two's complement.
+#[inline]
+pub(super) fn big_endian(bytes: &[u8]) -> i128 {
+    let sign = if bytes.first().is_some_and(|first| *first >= 0x80) { -1 } else { 0 };
+    bytes.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte))
+}
+
 pub(super) fn nanos_in(unit: &TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1_000_000_000,

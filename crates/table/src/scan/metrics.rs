@@ -13,6 +13,8 @@ pub(super) struct ScanMetrics {
     pub row_groups_pruned: Count,
     pub page_rows_pruned: Count,
     pub delete_files_read: Count,
+    pub rows_planned: Count,
+    pub rows_scanned: Count,
     pub rows_deleted: Count,
     pub bytes_scanned: Count,
 }
@@ -30,6 +32,8 @@ impl ScanMetrics {
             row_groups_pruned: counter("row_groups_pruned"),
             page_rows_pruned: counter("page_rows_pruned"),
             delete_files_read: counter("delete_files_read"),
+            rows_planned: counter("rows_planned"),
+            rows_scanned: counter("rows_scanned"),
             rows_deleted: counter("rows_deleted"),
             bytes_scanned: counter("bytes_scanned"),
             set,

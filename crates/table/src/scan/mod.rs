@@ -4,6 +4,7 @@
 //! |---|---|
 //! | The columns wanted, as a tree of field ids | `column` |
 //! | Filters, as questions that statistics can answer | `prune` |
+//! | The filters that are applied to rows | `condition` |
 //! | From a snapshot to the data files that may match | `manifests` |
 //! | The delete files that apply to each, and the rows that they remove | `deletes` |
 //! | The plan node, and how files are shared among cores | `source` |
@@ -21,17 +22,18 @@
 //! - It matches columns by name in places, and drops some pushed filters.
 //!
 //! Here one evaluator judges manifests, files, row groups and pages alike, on statistics that went through
-//! the same conversions as the data. A scan only ever skips rows that can't match: the filter itself stays
-//! above it, so nothing is evaluated on a row earlier than the plan says.
+//! the same conversions as the data. A filter that can fail stays above the scan, so that no error comes from
+//! a row that the plan would have removed first.
 //!
 //! # Metrics
 //!
 //! The node counts `manifests_read`, `manifests_pruned`, `files_read`, `files_pruned`, `row_groups_read`,
 //! `row_groups_pruned`, `page_rows_pruned`, `delete_files_read` (where each vector counts as one),
-//! `rows_deleted` and `bytes_scanned`. What lies inside something pruned is not counted again, except that a
+//! `rows_planned`, `rows_scanned`, `rows_deleted` and `bytes_scanned`. What lies inside something pruned is not counted again, except that a
 //! pruned manifest's files are.
 
 mod column;
+mod condition;
 mod convert;
 mod deletes;
 mod failure;

@@ -13,12 +13,13 @@ use iceberg::spec::{MappedField, NameMapping, Schema, SnapshotRef, TableMetadata
 use nunatak_catalog::Storage;
 use roaring::RoaringTreemap;
 
-use super::column::{Column, project, schema_of};
+use super::column::{Column, schema_of};
 use super::file::Matching;
 use super::manifests::{NullEvidence, Snapshot};
 use super::metrics::ScanMetrics;
 use super::prune::Predicate;
-use super::{row_metadata, source};
+use super::source::Request;
+use super::{condition, row_metadata};
 use crate::{Error, ErrorKind, Result};
 
 const NAME_MAPPING: &str = "schema.name-mapping.default";
@@ -130,7 +131,8 @@ impl TableReader {
         Ok(files.iter().map(|file| file.handle.location.clone()).collect())
     }
 
-    /// With `false`, every row of every file is read, and no count is answered from statistics.
+    /// With `false`, every row of every file is decoded by Parquet's own Arrow reader, no filter is applied,
+    /// and no count is answered from statistics.
     ///
     /// The answers are the same either way. This is the means to show it.
     #[must_use]
@@ -218,7 +220,7 @@ impl TableProvider for TableReader {
         &self,
         filters: &[&Expr],
     ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        Ok(source::pushdown(self.pruning, filters.len()))
+        Ok(condition::pushdown(self.pruning, filters, &self.arrow_schema))
     }
 
     async fn scan(
@@ -228,12 +230,10 @@ impl TableProvider for TableReader {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let columns = project(&self.columns, projection)?;
-        let predicate = self.pruning.then(|| Predicate::from_filters(session, filters, &self.columns));
+        let request = Request::new(session, &self.columns, projection, self.pruning.then_some(filters))?;
         let metrics = ScanMetrics::new();
-        let wanted = predicate.as_ref().unwrap_or(&Predicate::ALWAYS).clone();
-        let files = self.snapshot().files(&columns, &wanted, &metrics).await?;
-        Ok(source::plan(session, columns, files, Arc::clone(&self.matching), predicate, metrics))
+        let files = self.snapshot().files(&request.columns, &request.predicate(), &metrics).await?;
+        Ok(request.plan(session, files, Arc::clone(&self.matching), metrics))
     }
 }
 

@@ -1,15 +1,12 @@
 //! Columns that say where a row is, and where it came from.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array, new_null_array};
-use datafusion::arrow::compute::FilterPredicate;
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 
 use super::column::Column;
-use super::failure;
 use super::file::ScanFile;
 use crate::Result;
 
@@ -44,36 +41,16 @@ pub(super) fn columns(table: &[Arc<Column>]) -> Result<Vec<Arc<Column>>> {
     .collect()
 }
 
-/// Completes the computed ones among `arrays`, which hold the rows at `runs` that `keep` lets through.
-pub(super) fn complete(
-    file: &ScanFile,
-    columns: &[Arc<Column>],
-    arrays: &mut [ArrayRef],
-    runs: &[Range<u64>],
-    keep: Option<&FilterPredicate>,
-) -> Result<()> {
-    if !columns.iter().any(|column| is_computed(column.id)) {
-        return Ok(());
+/// The values of a computed column in the rows at `positions`, from what the file stores of it.
+pub(super) fn complete(file: &ScanFile, field_id: i32, stored: ArrayRef, positions: Int64Array) -> ArrayRef {
+    match (field_id, file.first_row_id) {
+        (POS_ID, _) => Arc::new(positions),
+        (ROW_ID | LAST_UPDATED_ID, _) if !file.has_lineage => new_null_array(&DataType::Int64, stored.len()),
+        // The sum was checked when the file's first id was read.
+        (ROW_ID, Some(first)) => or_inherited(&stored, &positions, |position| first.wrapping_add(position)),
+        (LAST_UPDATED_ID, _) => or_inherited(&stored, &positions, |_| file.sequence_number),
+        _ => stored,
     }
-    let all = Int64Array::from_iter_values(runs.iter().cloned().flatten().map(|position| position as i64));
-    let kept = match keep {
-        Some(keep) => keep.filter(&all).map_err(failure::internal)?,
-        None => Arc::new(all),
-    };
-    let positions = kept.as_primitive::<Int64Type>();
-    for (column, array) in columns.iter().zip(arrays) {
-        *array = match (column.id, file.first_row_id) {
-            (POS_ID, _) => Arc::clone(&kept),
-            (ROW_ID | LAST_UPDATED_ID, _) if !file.has_lineage => {
-                new_null_array(&DataType::Int64, array.len())
-            }
-            // The sum was checked when the file's first id was read.
-            (ROW_ID, Some(first)) => or_inherited(array, positions, |position| first.wrapping_add(position)),
-            (LAST_UPDATED_ID, _) => or_inherited(array, positions, |_| file.sequence_number),
-            _ => continue,
-        };
-    }
-    Ok(())
 }
 
 fn or_inherited(stored: &ArrayRef, positions: &Int64Array, inherited: impl Fn(i64) -> i64) -> ArrayRef {

@@ -15,7 +15,7 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::TableProviderFilterPushDown;
+use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::{PhysicalExpr, conjunction_opt};
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
@@ -23,12 +23,13 @@ use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, apply_expressi
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 
-use super::column::{Column, schema_of};
+use super::column::{Column, project, schema_of};
+use super::condition::{self, Condition};
 use super::failure;
 use super::file::{self, Matching, ScanFile};
-use super::metrics::ScanMetrics;
+use super::metrics::{ScanMetrics, count};
 use super::prune::{DynamicFilters, Predicate};
-use super::statistics::statistics;
+use super::statistics::{filtered, statistics};
 
 /// With several shares each, a core that finishes early takes work from the others.
 const SHARES_A_CORE: u64 = 4;
@@ -36,6 +37,7 @@ const SHARES_A_CORE: u64 = 4;
 /// Everything that reading the files takes. Cheap to clone.
 #[derive(Clone, Debug)]
 pub(super) struct Scan {
+    /// Those of `schema`, and then those that only conditions need.
     pub columns: Arc<[Arc<Column>]>,
     pub schema: SchemaRef,
     pub matching: Arc<Matching>,
@@ -43,51 +45,87 @@ pub(super) struct Scan {
     pub metrics: ScanMetrics,
     files: Arc<[Arc<ScanFile>]>,
     /// `None` when pruning is off.
-    predicate: Option<Arc<Predicate>>,
+    demands: Option<Demands>,
     dynamic_filters: DynamicFilters,
     table_schema: TableSchema,
 }
 
-/// A node that produces `columns` from `files`, and may leave out rows that fail `predicate`.
-///
-/// Without a predicate, not even one that always holds, it takes no short cut of any kind.
-pub(super) fn plan(
-    session: &dyn Session,
-    columns: Vec<Arc<Column>>,
-    files: Vec<Arc<ScanFile>>,
-    matching: Arc<Matching>,
-    predicate: Option<Predicate>,
-    metrics: ScanMetrics,
-) -> Arc<dyn ExecutionPlan> {
-    let mut statistics = statistics(&columns, &files);
-    if !predicate.as_ref().is_some_and(Predicate::is_always) {
-        statistics = statistics.to_inexact();
-    }
-    let groups = share_out(&files, session.config_options());
-    let schema = schema_of(&columns);
-    let scan = Scan {
-        columns: columns.into(),
-        table_schema: Arc::clone(&schema).into(),
-        schema,
-        matching,
-        batch_size: session.config().batch_size().max(1),
-        metrics,
-        files: files.into(),
-        predicate: predicate.map(Arc::new),
-        dynamic_filters: DynamicFilters::default(),
-    };
-    // Each file brings its own store, so the one named here is never used.
-    let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(scan))
-        .with_file_groups(groups)
-        .with_statistics(statistics);
-    DataSourceExec::from_data_source(config.build())
+/// What rows must meet.
+#[derive(Clone, Debug)]
+pub(super) struct Demands {
+    /// To skip rows unread.
+    pub predicate: Arc<Predicate>,
+    /// To apply to the rows that are read.
+    pub conditions: Vec<Arc<Condition>>,
+    /// Of the dynamic filters that these include.
+    generation: Option<u64>,
 }
 
-/// A scan uses filters to skip rows, but never promises that those left pass.
-pub(super) fn pushdown(pruning: bool, filters: usize) -> Vec<TableProviderFilterPushDown> {
-    let support =
-        if pruning { TableProviderFilterPushDown::Inexact } else { TableProviderFilterPushDown::Unsupported };
-    vec![support; filters]
+/// What a query asks of a table.
+pub(super) struct Request {
+    /// The columns to produce.
+    pub produced: usize,
+    /// Those, and then the ones that only conditions need.
+    pub columns: Vec<Arc<Column>>,
+    /// Without any, not even ones that always hold, the scan takes no short cut of any kind.
+    demands: Option<Demands>,
+}
+
+impl Request {
+    /// For the arguments of `TableProvider::scan` on a table of `all` columns. `filters` is `None` if pruning is off.
+    pub fn new(
+        session: &dyn Session,
+        all: &[Arc<Column>],
+        projection: Option<&Vec<usize>>,
+        filters: Option<&[Expr]>,
+    ) -> Result<Self> {
+        let mut columns = project(all, projection)?;
+        let produced = columns.len();
+        let demands = filters.map(|filters| {
+            let conditions = condition::from_filters(session, filters, all, &mut columns)?;
+            let predicate = Arc::new(Predicate::from_filters(session, filters, all));
+            Ok::<_, DataFusionError>(Demands { predicate, conditions, generation: None })
+        });
+        Ok(Self { produced, demands: demands.transpose()?, columns })
+    }
+
+    pub fn predicate(&self) -> Arc<Predicate> {
+        self.demands.as_ref().map_or_else(|| Arc::new(Predicate::ALWAYS), |it| Arc::clone(&it.predicate))
+    }
+
+    /// The node that answers it from `files`.
+    pub fn plan(
+        self,
+        session: &dyn Session,
+        files: Vec<Arc<ScanFile>>,
+        matching: Arc<Matching>,
+        metrics: ScanMetrics,
+    ) -> Arc<dyn ExecutionPlan> {
+        let produced = &self.columns[..self.produced];
+        let mut statistics = statistics(produced, &files);
+        metrics.rows_planned.add(files.iter().map(|file| count(file.rows)).fold(0, usize::saturating_add));
+        match &self.demands {
+            Some(demands) if demands.predicate.is_always() && demands.conditions.is_empty() => {}
+            _ => statistics = filtered(statistics, &files, &self.predicate()),
+        }
+        let (groups, schema) = (share_out(&files, session.config_options()), schema_of(produced));
+        let scan = Scan {
+            columns: self.columns.into(),
+            table_schema: Arc::clone(&schema).into(),
+            schema,
+            matching,
+            batch_size: session.config().batch_size().max(1),
+            metrics,
+            files: files.into(),
+            demands: self.demands,
+            dynamic_filters: DynamicFilters::default(),
+        };
+        // Each file brings its own store, so the one named here is never used.
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(scan))
+            .with_file_groups(groups)
+            .with_statistics(statistics);
+        DataSourceExec::from_data_source(config.build())
+    }
 }
 
 /// Cuts the files into shares, and deals those out in order to partitions of about equal size.
@@ -127,15 +165,31 @@ fn share_out(files: &[Arc<ScanFile>], config: &ConfigOptions) -> Vec<FileGroup> 
 }
 
 impl Scan {
+    pub fn takes_short_cuts(&self) -> bool {
+        self.demands.is_some()
+    }
+
     /// What rows must meet at this moment.
-    pub fn predicate(&self) -> Arc<Predicate> {
-        match &self.predicate {
-            None => Arc::new(Predicate::ALWAYS),
-            Some(fixed) if self.dynamic_filters.expressions().is_empty() => Arc::clone(fixed),
-            Some(fixed) => Arc::new(Predicate::All(vec![
-                Predicate::clone(fixed),
-                self.dynamic_filters.current(&self.columns),
-            ])),
+    pub fn demands(&self) -> Demands {
+        let none =
+            || Demands { predicate: Arc::new(Predicate::ALWAYS), conditions: Vec::new(), generation: None };
+        let mut demands = self.demands.clone().unwrap_or_else(none);
+        self.refresh(&mut demands);
+        demands
+    }
+
+    /// Takes in what joins and sorts have learnt since.
+    pub fn refresh(&self, demands: &mut Demands) {
+        let Some(fixed) = self.demands.as_ref().filter(|_| !self.dynamic_filters.expressions().is_empty())
+        else {
+            return;
+        };
+        let generation = Some(self.dynamic_filters.generation());
+        if demands.generation != generation {
+            let (predicate, hints) = self.dynamic_filters.current(&self.columns);
+            let predicate = Arc::new(Predicate::All(vec![Predicate::clone(&fixed.predicate), predicate]));
+            *demands =
+                Demands { predicate, conditions: [fixed.conditions.clone(), hints].concat(), generation };
         }
     }
 }
@@ -194,7 +248,7 @@ impl FileSource for Scan {
         false
     }
 
-    /// Keeps dynamic filters to prune by. The others came with the scan, and none is applied to rows here.
+    /// Keeps dynamic filters as hints, and promises nothing. The others came with the scan.
     fn try_pushdown_filters(
         &self,
         filters: Vec<Arc<dyn PhysicalExpr>>,
@@ -202,7 +256,7 @@ impl FileSource for Scan {
     ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
         let declined =
             FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; filters.len()]);
-        Ok(match self.dynamic_filters.with(&filters, config).filter(|_| self.predicate.is_some()) {
+        Ok(match self.dynamic_filters.with(&filters, config).filter(|_| self.takes_short_cuts()) {
             Some(dynamic_filters) => {
                 declined.with_updated_node(Arc::new(Self { dynamic_filters, ..self.clone() }) as _)
             }

@@ -8,9 +8,12 @@ use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
 use super::column::Column;
 use super::file::ScanFile;
 use super::metrics::count;
+use super::prune::{Predicate, values_between};
 
 /// A guess at the bytes that a text, binary or nested value takes.
 const VARIABLE_WIDTH: usize = 32;
+
+const FILES_SAMPLED: usize = 64;
 
 /// Of every row of `files` that is not deleted.
 pub(super) fn statistics(columns: &[Arc<Column>], files: &[Arc<ScanFile>]) -> Statistics {
@@ -22,15 +25,31 @@ pub(super) fn statistics(columns: &[Arc<Column>], files: &[Arc<ScanFile>]) -> St
     Statistics {
         num_rows: rows,
         total_byte_size: rows.map(|rows| rows.saturating_mul(width)).to_inexact(),
-        column_statistics: columns.iter().map(|column| column_statistics(column, files)).collect(),
+        column_statistics: columns.iter().map(|column| column_statistics(column, files, rows)).collect(),
     }
 }
 
-fn column_statistics(column: &Column, files: &[Arc<ScanFile>]) -> ColumnStatistics {
+/// A guess at the rows among those that meet `predicate`. The counts of distinct values stay those of all the rows.
+pub(super) fn filtered(all: Statistics, files: &[Arc<ScanFile>], predicate: &Predicate) -> Statistics {
+    let sample = files.iter().step_by(files.len().div_ceil(FILES_SAMPLED).max(1));
+    let (passed, rows) = sample.fold((0.0, 0.0), |(passed, rows), file| {
+        (passed + file.rows as f64 * predicate.share(&|path| file.summary(path)), rows + file.rows as f64)
+    });
+    let share = if rows > 0.0 { passed / rows } else { 1.0 };
+    let scaled = |count: Precision<usize>| count.map(|count| (count as f64 * share).ceil().max(1.0) as usize);
+    Statistics { num_rows: scaled(all.num_rows), total_byte_size: scaled(all.total_byte_size), ..all }
+        .to_inexact()
+}
+
+fn column_statistics(column: &Column, files: &[Arc<ScanFile>], rows: Precision<usize>) -> ColumnStatistics {
     let nulls = total(files.iter().map(|file| live_nulls(file, column)));
     let statistics = ColumnStatistics::new_unknown().with_null_count(nulls);
+    let bounds = bounds(column, files);
+    let at_most = bounds.as_ref().and_then(|(min, max)| values_between(min, max));
+    let distinct = rows.map(|rows| at_most.map_or(rows, |values| rows.min(values as usize)).max(1));
+    let statistics = statistics.with_distinct_count(distinct.to_inexact());
     // Never exact: a bound need not occur, and DataFusion would answer `min` and `max` with it.
-    match bounds(column, files) {
+    match bounds {
         Some((min, max)) => {
             statistics.with_min_value(Precision::Inexact(min)).with_max_value(Precision::Inexact(max))
         }

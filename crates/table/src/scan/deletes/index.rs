@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use iceberg::spec::{DataContentType, DataFile, DataFileFormat, Datum, Literal, PrimitiveLiteral, Struct};
+use iceberg::spec::{DataContentType, DataFileFormat, Literal, PrimitiveLiteral, Struct};
 use nunatak_catalog::Storage;
 
 use super::positions::{FILE_PATH_ID, PositionFile, Vector};
@@ -12,6 +12,7 @@ use crate::Result;
 use crate::scan::column::FieldPath;
 use crate::scan::failure::DELETE_FILE;
 use crate::scan::file::{FileHandle, ScanFile};
+use crate::scan::manifests::StoredFile;
 
 /// A spec and its values, to compare.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -81,18 +82,18 @@ impl DeleteIndex {
     pub fn add(
         &mut self,
         storage: &Storage,
-        listed: &DataFile,
+        listed: &StoredFile,
         sequence_number: i64,
         partition: Partition,
         is_global: bool,
     ) -> Result<()> {
-        let handle = FileHandle { kind: DELETE_FILE, ..FileHandle::resolve(storage, listed.file_path())? };
-        if listed.file_format() == DataFileFormat::Puffin {
-            let (Some(location), Some(bytes)) = (listed.referenced_data_file(), blob_range(listed)) else {
+        let handle = FileHandle { kind: DELETE_FILE, ..FileHandle::resolve(storage, &listed.location)? };
+        if listed.format == DataFileFormat::Puffin {
+            let (Some(location), Some(bytes)) = (listed.referenced_data_file.clone(), blob_range(listed))
+            else {
                 return Err(handle.corrupt("its manifest doesn't say where a vector is, or what it is for"));
             };
-            let deletes =
-                Positions::Vector(Arc::new(Vector { handle, bytes, cardinality: listed.record_count() }));
+            let deletes = Positions::Vector(Arc::new(Vector { handle, bytes, cardinality: listed.rows }));
             self.by_location.entry(location).or_default().push(ForOneFile {
                 sequence_number,
                 partition,
@@ -101,9 +102,9 @@ impl DeleteIndex {
             return Ok(());
         }
 
-        let file = ScanFile::new(handle, listed.file_size_in_bytes(), listed.record_count());
-        if listed.content_type() == DataContentType::EqualityDeletes {
-            let mut ids = listed.equality_ids().unwrap_or_default();
+        let file = ScanFile::new(handle, listed.size, listed.rows);
+        if listed.content == DataContentType::EqualityDeletes {
+            let mut ids = listed.equality_ids.clone().unwrap_or_default();
             ids.sort_unstable();
             ids.dedup();
             if ids.is_empty() {
@@ -117,11 +118,10 @@ impl DeleteIndex {
         }
 
         let file = Arc::new(PositionFile::new(file));
-        let bound =
-            |bounds: &HashMap<i32, Datum>| Some(bounds.get(&FILE_PATH_ID)?.to_bytes().ok()?.into_vec());
-        let (first, last) = (bound(listed.lower_bounds()), bound(listed.upper_bounds()));
+        let [first, last] = [&listed.lower_bounds, &listed.upper_bounds]
+            .map(|bounds| bounds.bound(FILE_PATH_ID).map(<[u8]>::to_vec));
         let only = || String::from_utf8(first.clone().filter(|_| first == last)?).ok();
-        match listed.referenced_data_file().or_else(only) {
+        match listed.referenced_data_file.clone().or_else(only) {
             Some(location) => {
                 let one = ForOneFile { sequence_number, partition, deletes: Positions::File(file) };
                 self.by_location.entry(location).or_default().push(one);
@@ -204,8 +204,8 @@ impl DeleteIndex {
     }
 }
 
-fn blob_range(listed: &DataFile) -> Option<std::ops::Range<u64>> {
-    let start = u64::try_from(listed.content_offset()?).ok()?;
-    let length = u64::try_from(listed.content_size_in_bytes()?).ok().filter(|length| *length > 0)?;
+fn blob_range(listed: &StoredFile) -> Option<std::ops::Range<u64>> {
+    let start = u64::try_from(listed.content_offset?).ok()?;
+    let length = u64::try_from(listed.content_size?).ok().filter(|length| *length > 0)?;
     Some(start..start.checked_add(length)?)
 }

@@ -103,19 +103,15 @@ fn gather(by_location: &mut HashMap<String, RoaringTreemap>, arrays: &[ArrayRef]
     Some(())
 }
 
-/// Clears the bits of deleted rows in `keep`, which has one bit for each position in `runs`.
-pub(in crate::scan) fn mask(deleted: &RoaringTreemap, runs: &[Range<u64>], keep: &mut BooleanBufferBuilder) {
-    let mut first_bit = 0;
-    for run in runs {
-        for (high, bitmap) in deleted.bitmaps() {
-            let base = u64::from(high) << 32;
-            let (start, end) = (run.start.saturating_sub(base), run.end.saturating_sub(base).min(1 << 32));
-            if start < end {
-                bitmap.range(start as u32..=(end - 1) as u32).for_each(|low| {
-                    keep.set_bit((first_bit + (base + u64::from(low) - run.start)) as usize, false);
-                });
-            }
+/// Clears the bits of deleted rows in `keep`, which has one bit for each position from `first` on.
+pub(in crate::scan) fn mask(deleted: &RoaringTreemap, first: u64, keep: &mut BooleanBufferBuilder) {
+    let after = first + keep.len() as u64;
+    for (high, bitmap) in deleted.bitmaps() {
+        let base = u64::from(high) << 32;
+        let (start, end) = (first.saturating_sub(base), after.saturating_sub(base).min(1 << 32));
+        if start < end {
+            let gone = bitmap.range(start as u32..=(end - 1) as u32);
+            gone.for_each(|low| keep.set_bit((base + u64::from(low) - first) as usize, false));
         }
-        first_bit += run.end - run.start;
     }
 }

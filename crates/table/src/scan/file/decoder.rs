@@ -1,10 +1,9 @@
-//! Decodes some columns of a file, a row group at a time.
+//! Decodes columns of any kind with Parquet's Arrow reader, a row group at a time.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::arrow::compute::FilterPredicate;
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::parquet::DecodeResult;
 use datafusion::parquet::arrow::ProjectionMask;
 use datafusion::parquet::arrow::arrow_reader::{
@@ -12,11 +11,11 @@ use datafusion::parquet::arrow::arrow_reader::{
 };
 use datafusion::parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 
+use super::chosen::Chosen;
 use super::plan::{Matching, ReadPlan, Source};
-use super::shape::shape;
+use super::shape::{shape_field, unplanned};
 use super::{FileHandle, Footer, ScanFile};
 use crate::scan::column::{Column, FieldPath};
-use crate::scan::failure;
 use crate::scan::metrics::{ScanMetrics, count};
 use crate::{Error, ErrorKind, Result};
 
@@ -34,11 +33,24 @@ pub(super) struct Part<'a> {
     pub batch_size: usize,
 }
 
+impl Part<'_> {
+    pub fn rows(&self) -> usize {
+        self.selected.iter().map(|rows| count(rows.end - rows.start)).sum()
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.rows() < self.group_rows
+    }
+}
+
 pub(super) struct Decoder {
-    pub plan: ReadPlan,
+    plan: ReadPlan,
     metadata: Option<ArrowReaderMetadata>,
     /// `None` when every column is a constant.
     reader: Option<ParquetRecordBatchReader>,
+    /// The current rows, and those of their batch that come after them.
+    window: Vec<ArrayRef>,
+    rest: Option<RecordBatch>,
 }
 
 impl Decoder {
@@ -48,17 +60,12 @@ impl Decoder {
         columns: &[Arc<Column>],
         matching: &Matching,
     ) -> Result<Self> {
-        let stored = footer.stored_schema(&file.handle)?;
-        let parquet = footer.metadata.file_metadata().schema_descr();
-        Ok(Self {
-            plan: ReadPlan::new(file, &stored, parquet, columns, matching)?,
-            metadata: None,
-            reader: None,
-        })
+        let plan = file.read_plan(footer, columns, matching)?;
+        Ok(Self { plan, metadata: None, reader: None, window: Vec::new(), rest: None })
     }
 
     pub async fn start(&mut self, part: &Part<'_>) -> Result<()> {
-        self.reader = None;
+        (self.reader, self.rest) = (None, None);
         if self.plan.leaves.is_empty() {
             return Ok(());
         }
@@ -78,13 +85,10 @@ impl Decoder {
             .with_row_groups(vec![part.group])
             .with_projection(leaves)
             .with_batch_size(part.batch_size);
-        let ranges: Vec<_> = part.selected.iter().map(|rows| count(rows.start)..count(rows.end)).collect();
-        if ranges.iter().map(Range::len).sum::<usize>() < part.group_rows {
+        if part.is_partial() {
+            let ranges = part.selected.iter().map(|rows| count(rows.start)..count(rows.end));
             builder = builder
-                .with_row_selection(RowSelection::from_consecutive_ranges(
-                    ranges.into_iter(),
-                    part.group_rows,
-                ))
+                .with_row_selection(RowSelection::from_consecutive_ranges(ranges, part.group_rows))
                 .with_row_selection_policy(RowSelectionPolicy::Selectors);
         }
         let mut decoder = handle.decoding(|| builder.build())?;
@@ -104,27 +108,25 @@ impl Decoder {
         }
     }
 
-    /// The columns of the next batch, which has `rows` rows before `keep` is applied.
-    pub fn next(
-        &mut self,
-        handle: &FileHandle,
-        rows: usize,
-        keep: Option<&FilterPredicate>,
-    ) -> Result<Vec<ArrayRef>> {
-        let mut decoded = Vec::new();
-        if let Some(reader) = &mut self.reader {
-            let batch =
-                handle.decoding(|| reader.next().transpose())?.filter(|batch| batch.num_rows() == rows);
-            let miscounted = || handle.corrupt("a row group doesn't hold the number of rows that it claims");
-            (_, decoded, _) = batch.ok_or_else(miscounted)?.into_parts();
-        }
-        // Filtering comes first, so that a deleted value that doesn't fit its column is no error.
-        if let Some(keep) = keep {
-            for array in &mut decoded {
-                *array = keep.filter(array).map_err(failure::internal)?;
-            }
-        }
-        shape(&self.plan.columns, &decoded, keep.map_or(rows, FilterPredicate::count)).map_err(|cause| {
+    /// Moves to the next `rows` rows, which must all be in one batch.
+    pub fn advance(&mut self, handle: &FileHandle, rows: usize) -> Result<()> {
+        let Some(reader) = &mut self.reader else { return Ok(()) };
+        let batch = match self.rest.take() {
+            Some(rest) => Some(rest),
+            None => handle.decoding(|| reader.next().transpose())?,
+        };
+        let miscounted = || handle.corrupt("a row group doesn't hold the number of rows that it claims");
+        let batch = batch.filter(|batch| batch.num_rows() >= rows).ok_or_else(miscounted)?;
+        self.rest = (batch.num_rows() > rows).then(|| batch.slice(rows, batch.num_rows() - rows));
+        (_, self.window, _) = batch.slice(0, rows).into_parts();
+        Ok(())
+    }
+
+    /// The values of one of the plan's columns in the chosen rows.
+    pub fn values(&self, handle: &FileHandle, column: usize, chosen: &Chosen) -> Result<ArrayRef> {
+        // Choosing comes first, so that a deleted value that doesn't fit its column is no error.
+        let stored = |position: usize| chosen.take(self.window.get(position).ok_or_else(unplanned)?);
+        shape_field(&self.plan.columns[column], stored, chosen.len()).map_err(|cause| {
             let FileHandle { kind, location, .. } = handle;
             Error::new(
                 ErrorKind::InvalidValue,
@@ -155,12 +157,12 @@ impl FieldDecoders {
     pub fn next(&mut self, handle: &FileHandle, rows: usize) -> Result<Vec<ArrayRef>> {
         let mut fields = Vec::new();
         for decoder in &mut self.0 {
-            for mut array in decoder.next(handle, rows, None)? {
-                while let Some(inner) = array.as_struct_opt().and_then(|outer| outer.columns().first()) {
-                    array = Arc::clone(inner);
-                }
-                fields.push(array);
+            decoder.advance(handle, rows)?;
+            let mut array = decoder.values(handle, 0, &Chosen::All(rows))?;
+            while let Some(inner) = array.as_struct_opt().and_then(|outer| outer.columns().first()) {
+                array = Arc::clone(inner);
             }
+            fields.push(array);
         }
         Ok(fields)
     }

@@ -1,11 +1,15 @@
 //! Reads one Parquet file, or a share of one.
 
+mod chosen;
 mod chunk_summary;
+mod columns;
 mod decoder;
+mod flat;
 mod footer;
 mod plan;
 mod rows;
 mod shape;
+mod sieve;
 mod stream;
 
 use std::collections::HashMap;
@@ -21,7 +25,7 @@ pub(super) use self::footer::Footer;
 pub(super) use self::plan::{Matching, children};
 use self::plan::{ReadPlan, Source, has_field_id};
 pub(super) use self::stream::read;
-use super::column::{FieldPath, PartitionValues};
+use super::column::{Column, FieldPath, PartitionValues};
 use super::deletes::Deletes;
 use super::failure::DATA_FILE;
 use super::prune::Summary;
@@ -97,6 +101,11 @@ impl ScanFile {
         }
     }
 
+    fn read_plan(&self, footer: &Footer, columns: &[Arc<Column>], matching: &Matching) -> Result<ReadPlan> {
+        let parquet = footer.metadata.file_metadata().schema_descr();
+        ReadPlan::new(self, &footer.stored_schema(&self.handle)?, parquet, columns, matching)
+    }
+
     /// Whether the file does not store a field, by its footer.
     pub async fn lacks(&self, path: &FieldPath, matching: &Matching) -> Result<bool> {
         let footer = self.footer().await?;
@@ -105,16 +114,19 @@ impl ScanFile {
         if has_field_id(stored.fields(), path.field.id) {
             return Ok(false);
         }
-        let parquet = footer.metadata.file_metadata().schema_descr();
-        let plan = ReadPlan::new(self, &stored, parquet, std::slice::from_ref(path.outermost()), matching)?;
+        let plan = self.read_plan(&footer, std::slice::from_ref(path.outermost()), matching)?;
         Ok(matches!(plan.source_of(path), Some((_, Source::Constant(_)))))
     }
 
     pub fn summary(&self, path: &FieldPath) -> Summary {
-        match self.fields.get(&path.field.id) {
-            Some(facts) => facts.summary.clone(),
-            None => Summary::unknown(&path.field.data_type),
-        }
+        summary_in(&self.fields, path)
+    }
+}
+
+pub(super) fn summary_in(fields: &HashMap<i32, FieldFacts>, path: &FieldPath) -> Summary {
+    match fields.get(&path.field.id) {
+        Some(facts) => facts.summary.clone(),
+        None => Summary::unknown(&path.field.data_type),
     }
 }
 

@@ -136,8 +136,10 @@ impl Planner<'_> {
         is_nested: bool,
     ) -> Result<Vec<FieldRead>> {
         let ids: Vec<_> = stored.iter().map(|stored| field_id(stored.field)).collect();
-        let found: Vec<_> = wanted.iter().map(|column| self.find(column, stored, &ids)).collect();
-        let decoded: BTreeSet<_> = found.iter().flatten().map(|(at, _)| *at).collect();
+        // Reversed, so that the first of two fields with one id is found.
+        let by_id = ids.iter().enumerate().rev().filter_map(|(at, id)| Some(((*id)?, at))).collect();
+        let found: Vec<_> = wanted.iter().map(|column| self.find(column, stored, &ids, &by_id)).collect();
+        let decoded = Vec::from_iter(found.iter().flatten().map(|(at, _)| *at).collect::<BTreeSet<_>>());
         if is_nested && decoded.is_empty() {
             if ids.iter().all(Option::is_none)
                 && matches!(self.matching, Matching::ById { name_mapping: None })
@@ -149,7 +151,9 @@ impl Planner<'_> {
             self.leaves.extend(cheapest.into_iter().flat_map(|stored| stored.leaves.clone()));
         }
         let reads = wanted.iter().zip(found).map(|(column, found)| match found {
-            Some((at, stored)) => self.field(column, stored, decoded.range(..at).count()),
+            Some((at, stored)) => {
+                self.field(column, stored, decoded.partition_point(|earlier| *earlier < at))
+            }
             None => {
                 let source = Source::Constant(column.value_when_absent(&self.file.partition)?);
                 Ok(FieldRead { column: Arc::clone(column), source })
@@ -164,17 +168,16 @@ impl Planner<'_> {
         column: &Column,
         stored: &'s [Stored<'s>],
         ids: &[Option<i32>],
+        by_id: &HashMap<i32, usize>,
     ) -> Option<(usize, &'s Stored<'s>)> {
         let in_partition = self.file.partition.contains_key(&column.id);
         let at = match self.matching {
             _ if column.data_type == DataType::Null => None,
             Matching::ByName => stored.iter().position(|s| !in_partition && *s.field.name() == column.name),
-            Matching::ById { name_mapping } => {
-                ids.iter().position(|id| *id == Some(column.id)).or_else(|| {
-                    let names = name_mapping.as_ref().filter(|_| !in_partition)?.get(&column.id)?;
-                    stored.iter().zip(ids).position(|(s, id)| id.is_none() && names.contains(s.field.name()))
-                })
-            }
+            Matching::ById { name_mapping } => by_id.get(&column.id).copied().or_else(|| {
+                let names = name_mapping.as_ref().filter(|_| !in_partition)?.get(&column.id)?;
+                stored.iter().zip(ids).position(|(s, id)| id.is_none() && names.contains(s.field.name()))
+            }),
         }?;
         Some((at, stored.get(at)?))
     }

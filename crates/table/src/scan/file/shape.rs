@@ -16,18 +16,23 @@ use crate::scan::convert::convert;
 type Result<T> = std::result::Result<T, ArrowError>;
 
 /// The arrays that `reads` describe, made from the `rows` rows that were decoded at their level.
-pub(super) fn shape(reads: &[FieldRead], decoded: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
-    reads.iter().map(|read| shape_field(read, decoded, rows)).collect()
+fn shape(reads: &[FieldRead], decoded: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
+    let stored = |position: usize| decoded.get(position).cloned().ok_or_else(unplanned);
+    reads.iter().map(|read| shape_field(read, stored, rows)).collect()
 }
 
-fn shape_field(read: &FieldRead, decoded: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+/// `stored` gives the decoded array at a position among the field's siblings.
+pub(super) fn shape_field(
+    read: &FieldRead,
+    stored: impl FnOnce(usize) -> Result<ArrayRef>,
+    rows: usize,
+) -> Result<ArrayRef> {
     let wanted = &read.column.data_type;
-    let at = |position: &usize| decoded.get(*position).ok_or_else(unplanned);
     match &read.source {
         Source::Constant(value) if value.is_null() || rows == 0 => Ok(new_null_array(wanted, rows)),
         Source::Constant(value) => Ok(value.to_array_of_size(rows)?),
-        Source::Leaf { position, .. } => convert(at(position)?, &read.column),
-        Source::Nested { position, children } => shape_nested(wanted, children, at(position)?),
+        Source::Leaf { position, .. } => convert(&stored(*position)?, &read.column),
+        Source::Nested { position, children } => shape_nested(wanted, children, &stored(*position)?),
     }
 }
 
@@ -84,6 +89,6 @@ fn hide(field: &ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef> {
     nullif(field, &BooleanArray::new(!parent.inner(), None))
 }
 
-fn unplanned() -> ArrowError {
+pub(super) fn unplanned() -> ArrowError {
     ArrowError::SchemaError("the decoded columns are not those that the schema promised".into())
 }

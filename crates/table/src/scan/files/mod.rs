@@ -19,11 +19,11 @@ use nunatak_catalog::Storage;
 pub(crate) use self::folders::pairs as folder_pairs;
 pub(crate) use self::glob::Glob;
 pub(crate) use self::listing::{Listed, find as find_files};
-use super::column::{Column, project, schema_of};
+use super::column::{Column, schema_of};
+use super::condition;
 use super::file::{FieldFacts, FileHandle, Footer, Matching, ScanFile};
 use super::metrics::ScanMetrics;
-use super::prune::Predicate;
-use super::source;
+use super::source::Request;
 use crate::{Error, ErrorKind, Result};
 
 const FOOTERS_AT_ONCE: usize = 16;
@@ -126,7 +126,7 @@ impl TableProvider for ParquetFiles {
         &self,
         filters: &[&Expr],
     ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        Ok(source::pushdown(self.pruning, filters.len()))
+        Ok(condition::pushdown(self.pruning, filters, &self.schema))
     }
 
     async fn scan(
@@ -136,14 +136,10 @@ impl TableProvider for ParquetFiles {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let predicate = self.pruning.then(|| Predicate::from_filters(session, filters, &self.columns));
-        let metrics = ScanMetrics::new();
-        let mut files = self.files.clone();
-        if let Some(predicate) = &predicate {
-            files.retain(|file| predicate.may_match(&|path| file.summary(path)));
-            metrics.files_pruned.add(self.files.len() - files.len());
-        }
-        let columns = project(&self.columns, projection)?;
-        Ok(source::plan(session, columns, files, Arc::new(Matching::ByName), predicate, metrics))
+        let request = Request::new(session, &self.columns, projection, self.pruning.then_some(filters))?;
+        let (predicate, metrics, mut files) = (request.predicate(), ScanMetrics::new(), self.files.clone());
+        files.retain(|file| predicate.may_match(&|path| file.summary(path)));
+        metrics.files_pruned.add(self.files.len() - files.len());
+        Ok(request.plan(session, files, Arc::new(Matching::ByName), metrics))
     }
 }

@@ -24,15 +24,15 @@ impl Snapshot<'_> {
         let (mut without, mut unknown) = (HashSet::new(), HashSet::new());
         let mut manifests = self.load_all(self.manifests().await?.0);
         while let Some(manifest) = manifests.try_next().await? {
-            for listed in manifest.live().filter(|listed| self.includes(listed.file())) {
-                let entry = Entry::new(self, &manifest.header, listed);
+            for listed in manifest.live().filter(|listed| self.includes(listed.file)) {
+                let entry = Entry::new(self, manifest.header(), listed);
                 if entry.has_metrics(&path.field)
                     || entry.partition_values(outermost)?.contains_key(&field_id)
                 {
                     continue;
                 }
                 let files = if entry.lacks(&path.field) { &mut without } else { &mut unknown };
-                files.insert(listed.file().file_path().to_owned());
+                files.insert(listed.file.location.clone());
             }
         }
         if !unknown.is_empty() {

@@ -18,10 +18,10 @@ impl Snapshot<'_> {
         let mut manifests = self.load_all(listed);
         while let Some(manifest) = manifests.try_next().await? {
             let is_global =
-                manifest.header.partition_fields.iter().all(|(_, transform)| *transform == Transform::Void);
+                manifest.header().partition_fields.iter().all(|(_, transform)| *transform == Transform::Void);
             for listed in manifest.live() {
                 let partition = self.partition_of(&manifest, listed);
-                index.add(self.storage, listed.file(), listed.sequence_number, partition, is_global)?;
+                index.add(self.storage, listed.file, listed.sequence_number, partition, is_global)?;
             }
         }
         Ok(index)
@@ -31,17 +31,17 @@ impl Snapshot<'_> {
         &self,
         index: &mut DeleteIndex,
         manifest: &Loaded,
-        listed: &Listed,
+        listed: Listed<'_>,
     ) -> Result<Deletes> {
         if index.is_empty() {
             return Ok(Deletes::default());
         }
-        let (location, partition) = (listed.file().file_path(), self.partition_of(manifest, listed));
+        let (location, partition) = (&listed.file.location, self.partition_of(manifest, listed));
         index.deletes_of(location, listed.sequence_number, partition, |id, file| self.key_field(id, file))
     }
 
-    fn partition_of(&self, manifest: &Loaded, listed: &Listed) -> Partition {
-        Partition::new(manifest.spec_id, current_partition(self.metadata, &manifest.header, listed.file()))
+    fn partition_of(&self, manifest: &Loaded, listed: Listed<'_>) -> Partition {
+        Partition::new(manifest.spec_id, current_partition(self.metadata, manifest.header(), listed.file))
     }
 
     /// The field as the schema being read has it or, if it is dropped, as it last was.

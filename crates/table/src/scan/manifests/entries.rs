@@ -1,10 +1,9 @@
 //! Manifest entries for use outside a scan: to show, or to write into another manifest.
 
-use std::collections::BTreeSet;
-
-use iceberg::spec::{DataFileBuilder, ManifestEntry, ManifestFile, TableMetadata};
+use iceberg::spec::{DataFileBuilder, Datum, ManifestEntry, ManifestFile, TableMetadata};
 use nunatak_catalog::Storage;
 
+use super::id_map::IdMap;
 use super::load::{Listed, Loaded, load};
 use super::types::current_partition;
 use crate::Result;
@@ -14,49 +13,48 @@ use crate::scan::failure;
 ///
 /// - Snapshot ids, both sequence numbers and a data file's `first_row_id` are inherited.
 /// - Partition values are of their [`partition_value_type`](super::partition_value_type).
-/// - The bounds of the table's columns, dropped or not, are binary datums that hold the stored bytes. So
-///   they are written back unchanged, but can't be compared.
+/// - Bounds are binary datums that hold the stored bytes. So they are written back unchanged, but can't be
+///   compared.
 pub(crate) async fn read_manifest(
     storage: &Storage,
     metadata: &TableMetadata,
     manifest: &ManifestFile,
 ) -> Result<Vec<ManifestEntry>> {
-    let fields = metadata.schemas_iter().flat_map(|schema| schema.field_id_to_fields().values());
-    let field_ids: BTreeSet<_> =
-        fields.filter(|field| field.field_type.is_primitive()).map(|field| field.id).collect();
-    let loaded = load(storage, manifest, &Vec::from_iter(field_ids)).await?;
-    loaded.entries.iter().map(|listed| complete(metadata, manifest, &loaded, listed)).collect()
+    let loaded = load(storage, manifest).await?;
+    loaded.all().map(|listed| complete(metadata, manifest, &loaded, listed)).collect()
 }
 
 fn complete(
     metadata: &TableMetadata,
     manifest: &ManifestFile,
     loaded: &Loaded,
-    listed: &Listed,
+    listed: Listed<'_>,
 ) -> Result<ManifestEntry> {
-    let (entry, file) = (&listed.entry, listed.file());
+    let Listed { entry, file, .. } = listed;
+    let datums =
+        |bounds: &IdMap| bounds.bounds().map(|(id, bytes)| (id, Datum::binary(bytes.to_vec()))).collect();
     let mut copy = DataFileBuilder::default();
-    copy.content(file.content_type())
-        .file_path(file.file_path().to_owned())
-        .file_format(file.file_format())
+    copy.content(file.content)
+        .file_path(file.location.clone())
+        .file_format(file.format)
         .partition_spec_id(manifest.partition_spec_id)
-        .partition(current_partition(metadata, &loaded.header, file))
-        .record_count(file.record_count())
-        .file_size_in_bytes(file.file_size_in_bytes())
-        .column_sizes(file.column_sizes().clone())
-        .value_counts(file.value_counts().clone())
-        .null_value_counts(file.null_value_counts().clone())
-        .nan_value_counts(file.nan_value_counts().clone())
-        .lower_bounds(file.lower_bounds().clone())
-        .upper_bounds(file.upper_bounds().clone())
-        .key_metadata(file.key_metadata().map(<[u8]>::to_vec))
-        .split_offsets(file.split_offsets().map(<[i64]>::to_vec))
-        .equality_ids(file.equality_ids())
+        .partition(current_partition(metadata, loaded.header(), file))
+        .record_count(file.rows)
+        .file_size_in_bytes(file.size)
+        .column_sizes(file.column_sizes.counts())
+        .value_counts(file.value_counts.counts())
+        .null_value_counts(file.null_counts.counts())
+        .nan_value_counts(file.nan_counts.counts())
+        .lower_bounds(datums(&file.lower_bounds))
+        .upper_bounds(datums(&file.upper_bounds))
+        .key_metadata(file.key_metadata.clone())
+        .split_offsets(file.split_offsets.clone())
+        .equality_ids(file.equality_ids.clone())
         .first_row_id(listed.first_row_id)
-        .referenced_data_file(file.referenced_data_file())
-        .content_offset(file.content_offset())
-        .content_size_in_bytes(file.content_size_in_bytes());
-    if let Some(id) = file.sort_order_id() {
+        .referenced_data_file(file.referenced_data_file.clone())
+        .content_offset(file.content_offset)
+        .content_size_in_bytes(file.content_size);
+    if let Some(id) = file.sort_order_id {
         copy.sort_order_id(id);
     }
     Ok(ManifestEntry {

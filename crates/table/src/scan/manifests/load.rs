@@ -1,5 +1,6 @@
 //! Reads manifest lists and manifests, and refuses what a scan would misread.
 
+use std::fmt::Display;
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -7,43 +8,54 @@ use bytes::Bytes;
 use datafusion::common::runtime::SpawnedTask;
 use futures::stream::{self, BoxStream, StreamExt};
 use iceberg::spec::{
-    self, DataContentType, DataFile, DataFileFormat, FormatVersion, Manifest, ManifestContentType,
-    ManifestEntryRef, ManifestFile, ManifestList,
+    self, DataContentType, DataFileFormat, FormatVersion, ManifestContentType, ManifestFile, ManifestList,
 };
 use nunatak_catalog::Storage;
 use object_store::ObjectStoreExt;
 
 use super::Snapshot;
-use super::header::{self, Header};
+use super::header::Header;
+use super::stored::{StoredEntry, StoredFile, StoredManifest};
 use crate::scan::failure::{DATA_FILE, DELETE_FILE, corrupt, unreadable};
 use crate::{Error, ErrorKind, Result};
 
 const MANIFEST_LIST: &str = "manifest list";
 const MANIFEST: &str = "manifest";
 
-/// A manifest's entries, whose bounds and partition values are raw: see [`header`].
+/// About how many times more memory a manifest list takes parsed than stored.
+const PARSED_LIST_GROWTH: usize = 8;
+
 pub(super) struct Loaded {
-    pub header: Header,
+    stored: Arc<StoredManifest>,
     pub spec_id: i32,
-    pub entries: Vec<Listed>,
+    sequence_number: i64,
+    /// For each entry.
+    first_row_ids: Vec<Option<i64>>,
 }
 
 /// An entry, and what it inherits from its manifest.
-pub(super) struct Listed {
-    pub entry: ManifestEntryRef,
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'a> {
+    pub entry: &'a StoredEntry,
+    pub file: &'a StoredFile,
     pub sequence_number: i64,
     pub first_row_id: Option<i64>,
 }
 
 impl Loaded {
-    pub fn live(&self) -> impl Iterator<Item = &Listed> {
-        self.entries.iter().filter(|listed| listed.entry.is_alive())
+    pub fn header(&self) -> &Header {
+        &self.stored.header
     }
-}
 
-impl Listed {
-    pub fn file(&self) -> &DataFile {
-        self.entry.data_file()
+    pub fn all(&self) -> impl Iterator<Item = Listed<'_>> {
+        self.stored.entries.iter().zip(&self.first_row_ids).map(|(entry, &first_row_id)| {
+            let sequence_number = entry.sequence_number.unwrap_or(self.sequence_number);
+            Listed { entry, file: &entry.file, sequence_number, first_row_id }
+        })
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = Listed<'_>> {
+        self.all().filter(|listed| listed.entry.is_alive())
     }
 }
 
@@ -63,24 +75,16 @@ impl Snapshot<'_> {
     /// Loads several at a time, and yields them in order. Refuses live files that a scan can't read.
     pub(super) fn load_all(&self, listed: Vec<ManifestFile>) -> BoxStream<'_, Result<Loaded>> {
         let at_once = 2 * std::thread::available_parallelism().map_or(1, NonZero::get);
-        let fields =
-            self.schema.field_id_to_fields().values().filter(|field| field.field_type.is_primitive());
-        let field_ids: Arc<[i32]> = fields.map(|field| field.id).collect();
-        stream::iter(listed)
-            .map(move |manifest| self.load_readable(manifest, Arc::clone(&field_ids)))
-            .buffered(at_once)
-            .boxed()
+        stream::iter(listed).map(|manifest| self.load_readable(manifest)).buffered(at_once).boxed()
     }
 
-    async fn load_readable(&self, manifest: ManifestFile, field_ids: Arc<[i32]>) -> Result<Loaded> {
-        let loaded = load(self.storage, &manifest, &field_ids).await?;
-        for file in loaded.live().map(Listed::file) {
-            if (file.content_type() == DataContentType::Data)
-                != (manifest.content == ManifestContentType::Data)
-            {
+    async fn load_readable(&self, manifest: ManifestFile) -> Result<Loaded> {
+        let loaded = load(self.storage, &manifest).await?;
+        for Listed { file, .. } in loaded.live() {
+            if (file.content == DataContentType::Data) != (manifest.content == ManifestContentType::Data) {
                 return Err(corrupt(MANIFEST, &manifest.manifest_path, "it mixes up data and delete files"));
             }
-            refuse_unsupported(file.content_type(), file.file_format(), file.file_path())?;
+            refuse_unsupported(file.content, file.format, &file.location)?;
         }
         Ok(loaded)
     }
@@ -99,12 +103,12 @@ pub(crate) async fn list_manifests(
     let bytes = fetch(storage, MANIFEST_LIST, location).await?;
     // A list may be older than its table's format. The newest parser reads any list that has its counts,
     // which the oldest would drop if they are under their newer names.
-    let list = parse(MANIFEST_LIST, location, move || {
-        ManifestList::parse_with_version(&bytes, FormatVersion::V3)
-            .or_else(|error| ManifestList::parse_with_version(&bytes, FormatVersion::V1).map_err(|_| error))
-    })
-    .await?;
-    let manifests: Vec<_> = list.consume_entries().into_iter().collect();
+    let list = parse(storage, MANIFEST_LIST, location, bytes, |bytes| {
+        let list = ManifestList::parse_with_version(bytes, FormatVersion::V3)
+            .or_else(|error| ManifestList::parse_with_version(bytes, FormatVersion::V1).map_err(|_| error));
+        list.map(|list| (list, PARSED_LIST_GROWTH * bytes.len()))
+    });
+    let manifests = list.await?.entries().to_vec();
 
     // Avro that is cut between two blocks still parses, so the totals are the only sign of it.
     let totals = &snapshot.summary().additional_properties;
@@ -135,18 +139,16 @@ pub(crate) async fn list_manifests(
     Ok(manifests)
 }
 
-/// Keeps the bounds of `field_ids`, and of the fields that Iceberg reserves.
-pub(super) async fn load(storage: &Storage, manifest: &ManifestFile, field_ids: &[i32]) -> Result<Loaded> {
+pub(super) async fn load(storage: &Storage, manifest: &ManifestFile) -> Result<Loaded> {
     let location = &manifest.manifest_path;
     let bytes = fetch(storage, MANIFEST, location).await?;
     let is_shorter =
         u64::try_from(manifest.manifest_length).is_ok_and(|length| (bytes.len() as u64) < length);
-    let (header, bytes) = header::simplify(&bytes, field_ids)
-        .ok_or_else(|| corrupt(MANIFEST, location, "its header is not that of a manifest"))?;
-    let (entries, _) = parse(MANIFEST, location, move || Manifest::parse_avro(&bytes)).await?.into_parts();
-    let entries =
-        inherit(manifest, entries).ok_or_else(|| corrupt(MANIFEST, location, "its row ids overflow"))?;
-    let loaded = Loaded { header, spec_id: manifest.partition_spec_id, entries };
+    let stored = parse(storage, MANIFEST, location, bytes, StoredManifest::parse).await?;
+    let first_row_ids = first_row_ids(manifest, &stored.entries)
+        .ok_or_else(|| corrupt(MANIFEST, location, "its row ids overflow"))?;
+    let (spec_id, sequence_number) = (manifest.partition_spec_id, manifest.sequence_number);
+    let loaded = Loaded { stored, spec_id, sequence_number, first_row_ids };
 
     // Tools that move a table rewrite its manifests and leave the lengths stale, so counts come first.
     if live_files(manifest).map_or(is_shorter, |expected| loaded.live().count() < expected) {
@@ -156,22 +158,21 @@ pub(super) async fn load(storage: &Storage, manifest: &ManifestFile, field_ids: 
 }
 
 /// `None` if a row's id would not fit.
-fn inherit(manifest: &ManifestFile, entries: Vec<ManifestEntryRef>) -> Option<Vec<Listed>> {
+fn first_row_ids(manifest: &ManifestFile, entries: &[StoredEntry]) -> Option<Vec<Option<i64>>> {
     let first = manifest.first_row_id.filter(|_| manifest.content == ManifestContentType::Data);
     let mut next_row_id = first.map(i64::try_from).transpose().ok()?;
-    let listed = |entry: ManifestEntryRef| {
-        let stored = entry.data_file().first_row_id();
+    let inherit = |entry: &StoredEntry| {
+        let stored = entry.file.first_row_id;
         let first_row_id = stored.or(next_row_id.filter(|_| entry.is_alive()));
         if let Some(first) = first_row_id {
-            let end = first.checked_add_unsigned(entry.record_count())?;
+            let end = first.checked_add_unsigned(entry.file.rows)?;
             if stored.is_none() {
                 next_row_id = Some(end);
             }
         }
-        let sequence_number = entry.sequence_number().unwrap_or(manifest.sequence_number);
-        Some(Listed { entry, sequence_number, first_row_id })
+        Some(first_row_id)
     };
-    entries.into_iter().map(listed).collect()
+    entries.iter().map(inherit).collect()
 }
 
 async fn fetch(storage: &Storage, what: &str, location: &str) -> Result<Bytes> {
@@ -185,16 +186,26 @@ pub(super) fn live_files(manifest: &ManifestFile) -> Option<usize> {
     usize::try_from(u64::from(manifest.added_files_count?) + u64::from(manifest.existing_files_count?)).ok()
 }
 
-/// Parses on a thread of its own: it is slow enough to be worth every core, and a panic stays there.
-async fn parse<T: Send + 'static>(
+/// Parses on a thread of its own, so that every core takes part and a panic stays there, unless these bytes were
+/// parsed before. `parse` also tells how much memory its result takes.
+async fn parse<T: Send + Sync + 'static, E: Display + Send + 'static>(
+    storage: &Storage,
     what: &str,
     location: &str,
-    parse: impl FnOnce() -> iceberg::Result<T> + Send + 'static,
-) -> Result<T> {
-    match SpawnedTask::spawn_blocking(parse).await {
-        Ok(parsed) => parsed.map_err(|cause| corrupt(what, location, cause)),
-        Err(_) => Err(corrupt(what, location, "it is not valid Avro")),
+    bytes: Bytes,
+    parse: fn(&Bytes) -> std::result::Result<(T, usize), E>,
+) -> Result<Arc<T>> {
+    if let Some(known) = storage.parsed().get(location, &bytes) {
+        return Ok(known);
     }
+    let content = bytes.clone();
+    let (parsed, weight) = match SpawnedTask::spawn_blocking(move || parse(&content)).await {
+        Ok(parsed) => parsed.map_err(|cause| corrupt(what, location, cause))?,
+        Err(_) => return Err(corrupt(what, location, "it is not valid Avro")),
+    };
+    let parsed = Arc::new(parsed);
+    storage.parsed().insert(location, bytes, Arc::clone(&parsed), weight);
+    Ok(parsed)
 }
 
 fn refuse_unsupported(content: DataContentType, format: DataFileFormat, location: &str) -> Result<()> {

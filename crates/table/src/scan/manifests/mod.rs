@@ -1,33 +1,37 @@
 //! From a snapshot to the data files that a scan must read.
 
 mod absent;
+mod avro;
 mod deletes;
 mod entries;
 mod entry;
 mod header;
+mod id_map;
 mod load;
 mod nulls;
 mod partition;
+mod stored;
 mod types;
 mod value;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use futures::TryStreamExt;
-use iceberg::spec::{self, DataFile, FormatVersion, ManifestFile, Schema, TableMetadata};
+use iceberg::spec::{self, FormatVersion, ManifestFile, Schema, TableMetadata};
 use nunatak_catalog::Storage;
 
 pub(crate) use self::entries::read_manifest;
 use self::entry::Entry;
 pub(crate) use self::load::list_manifests;
 pub use self::nulls::NullEvidence;
+pub(super) use self::stored::StoredFile;
 use self::types::last_schema_with;
 pub(crate) use self::types::{partition_value_type, widened};
 use self::value::Typed;
-use super::column::{Column, FieldPath};
-use super::file::{FieldFacts, FileHandle, Matching, ScanFile};
+use super::column::{Column, FieldPath, PartitionValues};
+use super::file::{FieldFacts, FileHandle, Matching, ScanFile, summary_in};
 use super::metrics::ScanMetrics;
 use super::prune::{Predicate, Summary};
 use super::row_metadata;
@@ -81,30 +85,35 @@ impl Snapshot<'_> {
         let mut manifests = self.load_all(listed);
         while let Some(manifest) = manifests.try_next().await? {
             for listed in manifest.live() {
-                let data_file = listed.file();
-                if !self.includes(data_file) {
+                let stored = listed.file;
+                if !self.includes(stored) {
                     continue;
                 }
-                let entry = Entry::new(self, &manifest.header, listed);
-                let handle = FileHandle::resolve(self.storage, data_file.file_path())?;
-                let mut file = ScanFile {
-                    partition: entry.partition_values(&involved)?,
-                    sequence_number: listed.sequence_number,
-                    has_lineage: self.metadata.format_version() >= FormatVersion::V3,
-                    first_row_id: listed.first_row_id,
-                    ..ScanFile::new(handle, data_file.file_size_in_bytes(), data_file.record_count())
-                };
+                let entry = Entry::new(self, manifest.header(), listed);
+                let (mut partition, mut fields) = (entry.partition_values(&involved)?, HashMap::new());
                 if involved.iter().any(|column| column.id == row_metadata::FILE_ID) {
-                    let location = ScalarValue::Utf8View(Some(file.handle.location.clone()));
-                    file.partition.insert(row_metadata::FILE_ID, location.clone());
-                    file.fields.insert(row_metadata::FILE_ID, FieldFacts::of_constant(location, file.rows));
+                    let location = ScalarValue::Utf8View(Some(stored.location.clone()));
+                    partition.insert(row_metadata::FILE_ID, location.clone());
+                    fields.insert(row_metadata::FILE_ID, FieldFacts::of_constant(location, stored.rows));
                 }
-                learn(&mut file, &entry, filtered.iter().copied());
-                if !predicate.may_match(&|path| file.summary(path)) {
+                learn(&mut fields, &entry, &partition, filtered.iter().copied());
+                if !predicate.may_match(&|path| summary_in(&fields, path)) {
                     metrics.files_pruned.add(1);
                     continue;
                 }
-                learn(&mut file, &entry, produced.iter());
+                learn(&mut fields, &entry, &partition, produced.iter());
+                let mut file = ScanFile {
+                    partition,
+                    fields,
+                    sequence_number: listed.sequence_number,
+                    has_lineage: self.metadata.format_version() >= FormatVersion::V3,
+                    first_row_id: listed.first_row_id,
+                    ..ScanFile::new(
+                        FileHandle::resolve(self.storage, &stored.location)?,
+                        stored.size,
+                        stored.rows,
+                    )
+                };
                 file.deletes = self.deletes_of(&mut deletes, &manifest, listed)?;
                 for key in file.deletes.equality.iter().flat_map(|group| &group.fields) {
                     file.partition.extend(entry.partition_values(std::slice::from_ref(&key.field))?);
@@ -116,8 +125,8 @@ impl Snapshot<'_> {
         Ok(files)
     }
 
-    fn includes(&self, file: &DataFile) -> bool {
-        self.only_files.is_none_or(|only| only.contains(file.file_path()))
+    fn includes(&self, file: &StoredFile) -> bool {
+        self.only_files.is_none_or(|only| only.contains(&file.location))
     }
 
     /// The schema being read if it has the field, or else the last one that had.
@@ -146,8 +155,13 @@ impl Snapshot<'_> {
     }
 }
 
-fn learn<'a>(file: &mut ScanFile, entry: &Entry, paths: impl Iterator<Item = &'a FieldPath>) {
+fn learn<'a>(
+    fields: &mut HashMap<i32, FieldFacts>,
+    entry: &Entry,
+    partition: &PartitionValues,
+    paths: impl Iterator<Item = &'a FieldPath>,
+) {
     for path in paths.filter(|path| !row_metadata::is_computed(path.field.id)) {
-        file.fields.entry(path.field.id).or_insert_with(|| entry.facts(path, &file.partition));
+        fields.entry(path.field.id).or_insert_with(|| entry.facts(path, partition));
     }
 }

@@ -32,10 +32,10 @@ impl Snapshot<'_> {
         let mut manifests = self.load_all(data);
         while let Some(manifest) = manifests.try_next().await? {
             for listed in manifest.live() {
-                if listed.file().record_count() == 0 || !self.includes(listed.file()) {
+                if listed.file.rows == 0 || !self.includes(listed.file) {
                     continue;
                 }
-                let entry = Entry::new(self, &manifest.header, listed);
+                let entry = Entry::new(self, manifest.header(), listed);
                 match entry.null_evidence(&path)? {
                     NullEvidence::NoNulls => {}
                     NullEvidence::HasNulls
@@ -68,8 +68,7 @@ impl Entry<'_> {
             return Ok(NullEvidence::NoNulls);
         }
         if !in_structs_only {
-            let has_none =
-                column.children.is_empty() && self.file.null_value_counts().get(&column.id) == Some(&0);
+            let has_none = column.children.is_empty() && self.null_counts.count(column.id) == Some(0);
             return Ok(if has_none { NullEvidence::NoNulls } else { NullEvidence::Unknown });
         }
 

@@ -1,11 +1,10 @@
 //! The types of fields that may be dropped, and of the partition values made from them.
 
-use iceberg::spec::{
-    DataFile, Literal, PrimitiveLiteral, PrimitiveType, Schema, Struct, TableMetadata, Transform,
-};
+use iceberg::spec::{Literal, PrimitiveLiteral, PrimitiveType, Schema, Struct, TableMetadata, Transform};
 use uuid::Uuid;
 
 use super::header::Header;
+use super::stored::StoredFile;
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
 
@@ -41,8 +40,8 @@ pub(crate) fn partition_value_type(
 }
 
 /// A file's partition values, each widened from what Avro stored to its [`partition_value_type`].
-pub(super) fn current_partition(metadata: &TableMetadata, header: &Header, file: &DataFile) -> Struct {
-    let values = header.partition_fields.iter().zip(file.partition().iter());
+pub(super) fn current_partition(metadata: &TableMetadata, header: &Header, file: &StoredFile) -> Struct {
+    let values = header.partition_fields.iter().zip(file.partition.iter().map(Option::as_ref));
     let current = |(&(source_id, transform), stored): (&(i32, Transform), Option<&Literal>)| {
         let stored = stored?;
         let wanted = partition_value_type(metadata, source_id, transform);

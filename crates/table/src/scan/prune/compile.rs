@@ -36,6 +36,11 @@ impl Predicate {
         Self::All(filters.iter().filter_map(physical).map(|e| Self::from_physical(&e, columns)).collect())
     }
 
+    /// A condition met by every row for which the filter is false.
+    pub fn where_false(filter: &Expression, columns: &[Arc<Column>]) -> Self {
+        Compiler { columns, depth: 0 }.compile(filter, false)
+    }
+
     pub(super) fn from_physical(filter: &Expression, columns: &[Arc<Column>]) -> Self {
         Compiler { columns, depth: 0 }.compile(filter, true)
     }

@@ -6,10 +6,12 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr};
+use datafusion::physical_expr_common::physical_expr::snapshot_generation;
 
 use super::Predicate;
 use super::compile::operands;
 use crate::scan::column::Column;
+use crate::scan::condition::Condition;
 
 #[derive(Clone, Debug, Default)]
 pub(in crate::scan) struct DynamicFilters {
@@ -33,14 +35,22 @@ impl DynamicFilters {
         &self.filters
     }
 
-    /// What they demand at this moment, of a scan that produces `columns`.
-    pub fn current(&self, columns: &[Arc<Column>]) -> Predicate {
-        let filters = self
-            .filters
-            .iter()
+    /// Changes whenever one of them does.
+    pub fn generation(&self) -> u64 {
+        self.filters.iter().map(snapshot_generation).fold(0, u64::wrapping_add)
+    }
+
+    /// What they demand at this moment, of a scan that reads `columns`.
+    pub fn current(&self, columns: &[Arc<Column>]) -> (Predicate, Vec<Arc<Condition>>) {
+        let filters: Vec<_> = (self.filters.iter())
             .filter_map(|filter| filter.downcast_ref::<DynamicFilterPhysicalExpr>()?.current().ok())
-            .filter(|filter| !(self.may_be_from_aggregates && looks_like_min_or_max(filter)));
-        Predicate::All(filters.map(|filter| Predicate::from_physical(&filter, columns)).collect())
+            .filter(|filter| !(self.may_be_from_aggregates && looks_like_min_or_max(filter)))
+            .collect();
+        let parts = filters.iter().flat_map(|filter| operands(filter, Operator::And));
+        (
+            Predicate::All(filters.iter().map(|filter| Predicate::from_physical(filter, columns)).collect()),
+            parts.filter_map(|part| Condition::dynamic(part, columns)).map(Arc::new).collect(),
+        )
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod compile;
 mod dynamic;
+mod estimate;
 mod summary;
 
 use std::cmp::Ordering;
@@ -16,6 +17,7 @@ use datafusion::common::ScalarValue;
 use datafusion::physical_expr::PhysicalExpr;
 
 pub(super) use self::dynamic::DynamicFilters;
+pub(super) use self::estimate::values_between;
 pub(super) use self::summary::{Bucket, Summary, above_prefix};
 use super::column::FieldPath;
 

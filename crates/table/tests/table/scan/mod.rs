@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod damage;
+mod decoding;
 mod delete_damage;
 mod delete_files;
 mod equality_deletes;

@@ -5,6 +5,7 @@ mod false_constants;
 mod in_lists;
 mod inlining;
 mod join_keys;
+mod joins;
 mod lazy_logic;
 mod narrowed_filters;
 mod projection_pushdown;
@@ -131,7 +132,10 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
             // Scans get their filters from the logical plan. This would only write them out again, past the bound of `inlining`.
             "FilterPushdown" => {}
             "ProjectionPushdown" => rules.push(Arc::new(projection_pushdown::ProjectionPushdown)),
-            "join_selection" => rules.extend([rule, Arc::new(false_constants::FalseConstants)]),
+            "join_selection" => {
+                rules.push(Arc::new(joins::JoinOrder));
+                rules.push(Arc::new(false_constants::FalseConstants));
+            }
             _ => rules.push(rule),
         }
     }

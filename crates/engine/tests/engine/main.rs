@@ -9,6 +9,7 @@ mod foreign_views;
 mod fuzz;
 mod history;
 mod impact;
+mod joins;
 mod lake;
 mod library;
 mod limits;

@@ -33,9 +33,16 @@ pub(super) struct Additions<'a, F> {
     mask: Option<&'a NullBuffer>,
 }
 
-impl<F> Additions<'_, F> {
+impl<F: Copy> Additions<'_, F> {
     /// Calls `add` with each row's state and value.
     pub fn each<V>(self, values: impl Iterator<Item = V>, add: impl Fn(&mut F, V)) {
+        // A single state can stay in registers.
+        if let ([only], None) = (&mut *self.states, self.mask) {
+            let mut state = *only;
+            values.for_each(|value| add(&mut state, value));
+            *only = state;
+            return;
+        }
         let mut add_row = |(group, value): (&usize, V)| {
             if let Some(state) = self.states.get_mut(*group) {
                 add(state, value);

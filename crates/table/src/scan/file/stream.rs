@@ -118,7 +118,8 @@ impl ShareReader {
             }
             let Some(window) = self.next_window().await? else { break };
             let Some(batch) = self.read(window).await? else { continue };
-            let is_sparse = !self.sieve.is_empty() && batch.num_rows() < self.scan.batch_size / 4;
+            let has_more = !self.pending.is_empty() || self.row_groups.len() > 0;
+            let is_sparse = has_more && !self.sieve.is_empty() && batch.num_rows() < self.scan.batch_size / 4;
             // A large batch passes without a copy, after those before it.
             self.gathered.set_biggest_coalesce_batch_size((!is_sparse).then_some(0));
             self.gathered.push_batch(batch).map_err(failure::internal)?;

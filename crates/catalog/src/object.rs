@@ -164,6 +164,11 @@ impl Table {
     fn stage(ident: TableIdent, base: Option<&Self>, metadata: &TableMetadata) -> Result<Self> {
         let previous = base.map(Self::metadata_location);
         let location = location::metadata_file(metadata.location(), metadata.properties(), previous)?;
+        if let Some(text) =
+            base.and_then(|base| json::write_table_quickly(&base.json, &base.metadata, metadata))
+        {
+            return Ok(Self::new(ident, &location, metadata.clone(), text));
+        }
         let text =
             json::write_table(base.map(|base| (base.json.as_ref(), base.metadata.as_ref())), metadata)?;
         // Reading it back means that no commit can leave a table which does not load.
@@ -203,6 +208,11 @@ impl View {
     fn stage(ident: TableIdent, base: Option<&Self>, metadata: &ViewMetadata) -> Result<Self> {
         let previous = base.map(Self::metadata_location);
         let location = location::metadata_file(metadata.location(), metadata.properties(), previous)?;
+        if let Some(text) =
+            base.and_then(|base| json::write_view_quickly(&base.json, &base.metadata, metadata))
+        {
+            return Ok(Self::new(ident, &location, metadata.clone(), text));
+        }
         let text = json::write_view(base.map(|base| (base.json.as_ref(), base.metadata.as_ref())), metadata)?;
         let metadata = json::parse_view(&text).map_err(|error| json::unreadable(&ident, &error))?;
         Ok(Self::new(ident, &location, metadata, text))

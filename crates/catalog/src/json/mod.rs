@@ -3,6 +3,7 @@
 //! The crate drops keys that it does not know, and cannot read or write some default values. Everything
 //! that makes up for this is here, so that the rest of nunatak can trust those types.
 
+mod carried;
 mod literal;
 mod merge;
 mod restore;
@@ -21,8 +22,8 @@ use iceberg::TableIdent;
 use iceberg::spec::TableMetadata;
 use serde_json::Value;
 
-pub(crate) use self::table::{parse_table, write_table};
-pub(crate) use self::view::{parse_view, write_view};
+pub(crate) use self::table::{parse_table, write_table, write_table_quickly};
+pub(crate) use self::view::{parse_view, write_view, write_view_quickly};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_UNCOMPRESSED_BYTES: u64 = 512 << 20;
@@ -75,7 +76,7 @@ fn parse_object(text: &[u8]) -> Result<Value> {
 }
 
 /// Writes `new`, keeping all that the base's text held and `new` does not change.
-fn write<M>(base: Option<(&[u8], &M)>, new: &M, render: fn(&M) -> Result<Value>) -> Result<Bytes> {
+fn write<M>(base: Option<(&[u8], &M)>, new: &M, render: impl Fn(&M) -> Result<Value>) -> Result<Bytes> {
     let mut document = render(new)?;
     if let Some((text, base)) = base {
         document = merge::merge(&parse_object(text)?, &render(base)?, document);

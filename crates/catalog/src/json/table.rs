@@ -6,6 +6,7 @@ use bytes::Bytes;
 use iceberg::spec::{FormatVersion, Schema, TableMetadata, Transform};
 use serde_json::{Value, json};
 
+use super::carried::{Carried, past_ids};
 use super::{
     items, items_mut, parse_object, require_keys, restore, schema, sort_by_numbers, unsupported, unwritable,
 };
@@ -65,6 +66,31 @@ fn check_transforms(document: &Value) -> Result<()> {
 /// The JSON of `new`. `base` is the version that it follows: the text that was read, and its parsed form.
 pub(crate) fn write_table(base: Option<(&[u8], &TableMetadata)>, new: &TableMetadata) -> Result<Bytes> {
     super::write(base, new, render)
+}
+
+/// As [`write_table`], without a look at the past schemas. `None` unless the JSON is sure to parse to `new`.
+pub(crate) fn write_table_quickly(text: &[u8], base: &TableMetadata, new: &TableMetadata) -> Option<Bytes> {
+    // Whether a void field is renamed depends on every schema.
+    let has_void =
+        new.partition_specs_iter().flat_map(|spec| spec.fields()).any(|it| it.transform == Transform::Void);
+    if has_void || base.format_version() == FormatVersion::V1 {
+        return None;
+    }
+    let current_ids = [base.current_schema_id(), new.current_schema_id()];
+    let past = past_ids(base.schemas_iter(), |id| new.schema_by_id(id), current_ids);
+    let (carried, rest) = Carried::take(text, &past)?;
+    let past = Vec::from_iter(past);
+    let render_rest = |metadata: &TableMetadata| {
+        let mut document =
+            render(&metadata.clone().into_builder(None).remove_schemas(&past)?.build()?.metadata)?;
+        document["last-updated-ms"] = metadata.last_updated_ms().into();
+        Ok(document)
+    };
+    let written = super::write(Some((&rest, base)), new, render_rest).ok()?;
+    let read = parse_table(&written).ok()?;
+    let reads_back = read.schemas_iter().all(|it| new.schema_by_id(it.schema_id()) == Some(it))
+        && read.partition_specs_iter().all(|it| new.partition_spec_by_id(it.spec_id()) == Some(it));
+    carried.put_into(&written).filter(|_| reads_back)
 }
 
 fn render(metadata: &TableMetadata) -> Result<Value> {

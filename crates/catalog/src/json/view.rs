@@ -2,8 +2,10 @@
 
 use bytes::Bytes;
 use iceberg::spec::ViewMetadata;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::carried::{Carried, past_ids};
 use super::{
     corrupt, items_mut, parse_object, require_keys, schema, sort_by_numbers, unsupported, unwritable,
 };
@@ -32,6 +34,24 @@ pub(crate) fn parse_view(text: &[u8]) -> Result<ViewMetadata> {
 /// The JSON of `new`. `base` is the version that it follows: the text that was read, and its parsed form.
 pub(crate) fn write_view(base: Option<(&[u8], &ViewMetadata)>, new: &ViewMetadata) -> Result<Bytes> {
     super::write(base, new, render)
+}
+
+/// As [`write_view`], without merging or checking the past schemas. `None` unless the JSON is sure to parse to `new`.
+pub(crate) fn write_view_quickly(text: &[u8], base: &ViewMetadata, new: &ViewMetadata) -> Option<Bytes> {
+    let current_ids = [base, new].map(|view| view.current_version().schema_id());
+    let past = past_ids(base.schemas_iter(), |id| new.schema_by_id(id), current_ids);
+    let (carried, rest) = Carried::take(text, &past)?;
+    let render_rest = |metadata: &ViewMetadata| {
+        let mut document = render(metadata)?;
+        if let Some(Value::Array(schemas)) = document.get_mut("schemas") {
+            schemas.retain(|it| i32::deserialize(&it["schema-id"]).is_ok_and(|id| !past.contains(&id)));
+        }
+        Ok(document)
+    };
+    let written = super::write(Some((&rest, base)), new, render_rest).ok()?;
+    let reads_back =
+        parse_view(&written).ok()?.schemas_iter().all(|it| new.schema_by_id(it.schema_id()) == Some(it));
+    carried.put_into(&written).filter(|_| reads_back)
 }
 
 fn render(metadata: &ViewMetadata) -> Result<Value> {

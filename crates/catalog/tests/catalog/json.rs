@@ -4,7 +4,8 @@ use std::io::Write;
 
 use iceberg::TableUpdate;
 use iceberg::spec::{
-    FormatVersion, Literal, Operation, PrimitiveType, Snapshot, SnapshotReference, SnapshotRetention, Summary,
+    FormatVersion, Literal, NestedField, Operation, PrimitiveType, Schema, Snapshot, SnapshotReference,
+    SnapshotRetention, Summary,
 };
 use nunatak_catalog::{Catalog, ErrorKind, Properties, Result, Table, map_fields};
 use serde_json::{Value, json};
@@ -186,6 +187,32 @@ fn a_commit_keeps_unknown_keys_at_every_depth() {
             [&written["refs"]["main"]["snapshot-id"], &written["refs"]["release"]["snapshot-id"]],
             [8, 7]
         );
+    }
+}
+
+#[test]
+fn past_schemas_are_carried_as_stored_and_a_new_version_equals_its_own_text() {
+    for version in [2, 3] {
+        let mut stored = document(version, json!({"type": "double", "write-default": "NaN"}));
+        stored["schemas"][0]["x-owner"] = "\"schemas\": []".into();
+        let mut table = load(&stored).unwrap();
+        for id in 10..14 {
+            let added = NestedField::optional(id, format!("c{id}"), PrimitiveType::Int.into());
+            let wider =
+                Schema::clone(table.metadata().current_schema()).into_builder().with_fields([added.into()]);
+            let add = TableUpdate::AddSchema { schema: wider.build().unwrap() };
+            let metadata = table.apply([add, TableUpdate::SetCurrentSchema { schema_id: -1 }]).unwrap();
+            table = table.next_version(&metadata).unwrap();
+            let written: Value = serde_json::from_slice(table.json()).unwrap();
+            assert_eq!(load(&written).unwrap().metadata(), table.metadata());
+            assert_eq!(
+                written["schemas"].as_array().unwrap()[..2],
+                stored["schemas"].as_array().unwrap()[..]
+            );
+        }
+        let without = updated(&table, [TableUpdate::RemoveSchemas { schema_ids: vec![3, 5] }]);
+        let ids: Vec<_> = without["schemas"].as_array().unwrap().iter().map(|it| &it["schema-id"]).collect();
+        assert_eq!(ids, [1, 4, 6, 7]);
     }
 }
 

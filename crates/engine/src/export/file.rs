@@ -1,11 +1,13 @@
 //! A file that appears whole, or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
 use tempfile::{Builder, TempPath};
+
+const SQLITE_MAGIC: &[u8; 16] = b"SQLite format 3\0";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Compression {
@@ -27,12 +29,33 @@ pub(super) struct WholeFile {
     path: PathBuf,
 }
 
+fn is_database(path: &Path) -> bool {
+    let mut start = [0; SQLITE_MAGIC.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *SQLITE_MAGIC
+}
+
+/// By Iceberg's usual layout, so that the tables of other catalogs count too.
+fn is_in_a_table(path: &Path) -> bool {
+    let has_metadata = |table: &Path| {
+        let mut files = fs::read_dir(table.join("metadata")).into_iter().flatten().flatten();
+        files.any(|file| file.file_name().to_string_lossy().contains(".metadata.json"))
+    };
+    let folders =
+        path.ancestors().skip(1).filter(|folder| folder.ends_with("data") || folder.ends_with("metadata"));
+    folders.filter_map(Path::parent).any(has_metadata)
+}
+
 impl WholeFile {
     /// `path` is absolute, and leads through no link.
     pub fn create(path: &Path, compression: Compression) -> io::Result<Self> {
         let old = fs::metadata(path).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(io::Error::other("it is a folder, or no regular file"));
+        }
+        if old.is_some() && (is_database(path) || is_in_a_table(path)) {
+            return Err(io::Error::other(
+                "it is a catalog, or a file of a table or a view. Choose another path",
+            ));
         }
         // Missing folders are made last, so that a failure leaves none.
         let folder = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(path);

@@ -71,3 +71,15 @@ fn an_export_that_fails_or_is_cancelled_leaves_what_was_there() {
         assert!(lake.files() == before && !lake.path().join("new").exists(), "{path}");
     }
 }
+
+#[test]
+fn an_export_never_replaces_a_file_of_the_warehouse() {
+    let lake = Lake::with(&["CREATE TABLE t AS SELECT 1 AS id", "CREATE VIEW v AS SELECT * FROM t"]);
+    let before = lake.files();
+    assert!(before.len() >= 5, "{:?}", before.keys());
+    for file in before.keys().chain([&lake.path().join("catalog.db")]) {
+        let export = format!("COPY (SELECT 2 AS id) TO '{}' FILEFORMAT = CSV", file.display());
+        lake.refuses(&export, "STORAGE_FAILURE");
+    }
+    assert_eq!(lake.files(), before);
+}

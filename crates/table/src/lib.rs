@@ -30,3 +30,6 @@ pub use crate::upkeep::{
     expire_snapshots, purge, remove_orphan_files, rewrite_data_files,
 };
 pub use crate::write::{WrittenFiles, check_write_properties, write_changed_rows, write_data};
+
+const NAME_MAPPING: &str = iceberg::spec::TableProperties::PROPERTY_DEFAULT_NAME_MAPPING;
+const MICROS_PER_DAY: i64 = 86_400_000_000;

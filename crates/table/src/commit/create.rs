@@ -17,10 +17,9 @@ use super::retry::{TableChange, commit_table, commit_with_files, confirm, first_
 use super::snapshot::{Edit, write_snapshot};
 use crate::partition::{PartitionTerm, first_spec};
 use crate::write::{WrittenFiles, check_write_properties};
-use crate::{Error, ErrorKind, Result, table_refs};
+use crate::{Error, ErrorKind, NAME_MAPPING, Result, table_refs};
 
 const BEFORE_FIRST_PARTITION_ID: i32 = 999;
-const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 /// The metadata of an empty, unpartitioned table. The schema keeps its field ids and its defaults.
 ///

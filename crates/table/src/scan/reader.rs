@@ -20,9 +20,7 @@ use super::metrics::ScanMetrics;
 use super::prune::Predicate;
 use super::source::Request;
 use super::{condition, row_metadata};
-use crate::{Error, ErrorKind, Result};
-
-const NAME_MAPPING: &str = "schema.name-mapping.default";
+use crate::{Error, ErrorKind, NAME_MAPPING, Result};
 
 /// Reads one snapshot of an Iceberg table, by field id, under one schema.
 ///

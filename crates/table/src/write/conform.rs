@@ -14,9 +14,7 @@ use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType, Schema, Type};
 use uuid::Uuid;
 
 use super::file_schema::{FileSchema, column_name};
-use crate::{Error, ErrorKind, Result, arrow_type};
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
+use crate::{Error, ErrorKind, MICROS_PER_DAY, Result, arrow_type};
 
 /// A batch in the [`FileSchema`]'s types. A field under a null struct is null too.
 pub(super) struct Conformed(pub(super) RecordBatch);

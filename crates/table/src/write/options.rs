@@ -9,12 +9,11 @@ use nunatak_catalog::Properties;
 
 use super::file_schema::column_name;
 use super::metrics::{MetricsMode, Tracked};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, NAME_MAPPING, Result};
 
 const CODEC: &str = "write.parquet.compression-codec";
 const CODEC_LEVEL: &str = "write.parquet.compression-level";
 const DEFAULT_METRICS: &str = "write.metadata.metrics.default";
-const NAME_MAPPING: &str = "schema.name-mapping.default";
 const COLUMN_METRICS: &str = "write.metadata.metrics.column.";
 
 pub(crate) const DEFAULT_FILE_BYTES: usize = 512 << 20;

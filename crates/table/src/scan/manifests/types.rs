@@ -5,8 +5,7 @@ use uuid::Uuid;
 
 use super::header::Header;
 use super::stored::StoredFile;
-
-const MICROS_A_DAY: i64 = 86_400_000_000;
+use crate::MICROS_PER_DAY;
 
 /// The current schema if it has the field, or else the last one that had.
 pub(super) fn last_schema_with(metadata: &TableMetadata, field_id: i32) -> Option<&Schema> {
@@ -57,8 +56,8 @@ pub(crate) fn widened(stored: &Literal, wanted: &PrimitiveType) -> Option<Litera
     Some(match (stored, wanted) {
         (L::Int(number), T::Long) => Literal::long(*number),
         (L::Float(number), T::Double) => Literal::double(number.0),
-        (L::Int(days), T::Timestamp) => Literal::long(i64::from(*days).checked_mul(MICROS_A_DAY)?),
-        (L::Int(days), T::TimestampNs) => Literal::long(i64::from(*days).checked_mul(MICROS_A_DAY * 1000)?),
+        (L::Int(days), T::Timestamp) => Literal::long(i64::from(*days).checked_mul(MICROS_PER_DAY)?),
+        (L::Int(days), T::TimestampNs) => Literal::long(i64::from(*days).checked_mul(MICROS_PER_DAY * 1000)?),
         (L::Binary(bytes), T::Uuid) => Literal::uuid(Uuid::from_slice(bytes).ok()?),
         (L::String(text), T::Uuid) => Literal::uuid(Uuid::parse_str(text).ok()?),
         _ => return None,

@@ -3,10 +3,12 @@
 //! A join treats nulls one way for all its keys. DataFusion moves keys between joins regardless, so
 //! that `=` could match nulls, or `<=>` miss them.
 
+use std::collections::HashSet;
+
 use datafusion::common::NullEquality;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
@@ -34,5 +36,21 @@ impl OptimizerRule for PlainJoinKeys {
 }
 
 pub(super) fn remaining(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<LogicalPlan> {
-    Ok(plan.transform_up_with_subqueries(|node| ExtractEquijoinPredicate::new().rewrite(node, config))?.data)
+    let keyed = |node| {
+        Ok(Transformed::yes(share_equal_keys(ExtractEquijoinPredicate::new().rewrite(node, config)?.data)))
+    };
+    Ok(plan.transform_up_with_subqueries(keyed)?.data)
+}
+
+/// DataFusion computes equal keys once and finds each by its name, which equal calls of a kernel don't share.
+fn share_equal_keys(node: LogicalPlan) -> LogicalPlan {
+    let LogicalPlan::Join(mut join) = node else { return node };
+    let mut seen = HashSet::<Expr>::new();
+    for key in join.on.iter_mut().flat_map(|(left, right)| [left, right]) {
+        match seen.get(key) {
+            Some(first) => key.clone_from(first),
+            None => seen.extend([key.clone()]),
+        }
+    }
+    LogicalPlan::Join(join)
 }

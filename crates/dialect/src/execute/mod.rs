@@ -1,6 +1,7 @@
 //! Runs a bound query on DataFusion.
 
 mod barrier;
+mod dynamic_filters;
 mod false_constants;
 mod in_lists;
 mod inlining;
@@ -131,6 +132,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
         match rule.name() {
             // Scans get their filters from the logical plan. This would only write them out again, past the bound of `inlining`.
             "FilterPushdown" => {}
+            "FilterPushdown(Post)" => rules.push(Arc::new(dynamic_filters::IfNamesDiffer(rule))),
             "ProjectionPushdown" => rules.push(Arc::new(projection_pushdown::ProjectionPushdown)),
             "join_selection" => {
                 rules.push(Arc::new(joins::JoinOrder));

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::lake::Lake;
 
-const SIZES: [usize; 6] = [1, 4, 9, 25, 60, 200];
+const SIZES: [usize; 6] = [4, 7, 10, 15, 25, 60];
 
 /// A row's number, and two keys.
 type Row = [Option<i64>; 3];
@@ -60,11 +60,11 @@ impl Condition {
 
 fn create(lake: &Lake, rng: &mut StdRng, table: usize) -> Vec<Row> {
     let key = |rng: &mut StdRng, values| rng.random_bool(0.9).then(|| rng.random_range(0..values));
-    let rows: Vec<Row> = (0..SIZES[table]).map(|id| [Some(id as i64), key(rng, 12), key(rng, 40)]).collect();
+    let rows: Vec<Row> = (0..SIZES[table]).map(|id| [Some(id as i64), key(rng, 6), key(rng, 12)]).collect();
     let values: Vec<_> =
         rows.iter().map(|row| json!(row).to_string().replace('[', "(").replace(']', ")")).collect();
     let integer = ["INT", "BIGINT"][table % 2];
-    lake.run(&format!("CREATE TABLE t{table} (id INT, a {integer}, b INT) TBLPROPERTIES ('write.parquet.row-group-limit' = '50')"));
+    lake.run(&format!("CREATE TABLE t{table} (id INT, a {integer}, b INT) TBLPROPERTIES ('write.parquet.row-group-limit' = '20')"));
     lake.run(&format!("INSERT INTO t{table} VALUES {}", values.join(", ")));
     rows
 }
@@ -75,8 +75,8 @@ fn conditions(rng: &mut StdRng, place: usize) -> Vec<Condition> {
     let earlier = |rng: &mut StdRng| Place(rng.random_range(0..place.max(1)), rng.random_range(0..3));
     let extra = match rng.random_range(0..9) {
         0 if place > 0 => Some(Condition::Equal(ours(rng), earlier(rng))),
-        1 => Some(Condition::Less(earlier(rng), ours(rng))),
-        2 => Some(Condition::Below(ours(rng), 8)),
+        1 if place > 0 => Some(Condition::Less(earlier(rng), ours(rng))),
+        2 => Some(Condition::Below(ours(rng), 4)),
         3 | 4 => Some(Condition::Listed(ours(rng), rng.random_range(1..5), rng.random_bool(0.7))),
         _ => None,
     };
@@ -111,7 +111,7 @@ fn random_joins_agree_with_nested_loops() {
         assert_eq!(lake.rows(&sql), json!([[joined.len(), sum]]), "seed {seed}: {sql}");
         with_rows += usize::from(sum.is_some());
     }
-    assert!(with_rows > 20);
+    assert!(with_rows > 20, "only {with_rows} joins had rows");
 }
 
 #[test]
@@ -140,4 +140,27 @@ fn a_join_on_doubles_matches_both_zeros() {
         "CREATE TABLE many AS SELECT * FROM VALUES (-0D), (0D), (1D), (double('NaN')) AS v(x)",
     ]);
     assert_eq!(lake.value("SELECT count(*) FROM few JOIN many USING (x)"), 2);
+}
+
+#[test]
+fn a_joins_filter_reaches_its_own_column_among_those_of_one_name() {
+    let lake = Lake::with(&[
+        "CREATE TABLE u AS SELECT 1 AS id, 0 AS k",
+        "CREATE TABLE v AS SELECT * FROM VALUES (7, 0), (8, 0), (9, 0), (1, 1), (2, 2), (3, 3) AS t(id, k)",
+        "CREATE TABLE y AS SELECT * FROM VALUES (7), (8), (9) AS t(id)",
+    ]);
+    for query in [
+        "SELECT count(u.id + v.id) FROM u JOIN v ON u.k = v.k JOIN y ON y.id = v.id",
+        "SELECT count(u.id + v.id) FROM u JOIN v ON u.k = v.k WHERE v.id IN (SELECT id FROM y)",
+        "WITH c AS (SELECT u.id AS a, v.id AS b FROM u JOIN v USING (k))
+         SELECT count(p.a + q.b) FROM c p JOIN c q ON p.a = q.a JOIN y ON y.id = q.b WHERE p.b = 7",
+    ] {
+        assert_eq!(lake.value(query), 3, "{query}");
+    }
+}
+
+#[test]
+fn two_keys_may_cast_the_same_column() {
+    let lake = Lake::with(&["CREATE TABLE p AS SELECT 1D AS f, 2D AS g, 1L AS j"]);
+    assert_eq!(lake.value("SELECT count(*) FROM p x JOIN p y ON x.f = y.j AND x.g - 1 = y.j"), 1);
 }

@@ -57,7 +57,7 @@ fn assert_reads_as_the_table_does(lake: &Lake, modes: [&str; 5]) {
         assert_eq!(row_groups(lake, "v5", filter), groups, "{filter} through {modes:?}");
         assert_eq!(lake.value(&format!("SELECT count(*) FROM v5 WHERE {filter}")), rows);
     }
-    assert_eq!(projection(lake, "SELECT code FROM v5 WHERE id = 512"), "id, code");
+    assert_eq!(projection(lake, "SELECT code FROM v5 WHERE id = 512"), "code");
 }
 
 #[test]

@@ -14,6 +14,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use super::estimate::{ASSUMED_SHARE, Domain, matching_share};
 use super::graph::{Expression, Graph, Key, Source};
 use super::{Arranged, Plan, Planner};
+use crate::plan::fresh;
 
 /// Some of the inputs, joined.
 struct Part {
@@ -38,7 +39,8 @@ impl Planner {
         let mut parts = Vec::new();
         for (input, plan) in graph.inputs.iter().enumerate() {
             let sources = (0..plan.schema().fields().len()).map(|column| Source { input, column }).collect();
-            let part = Part { arranged: self.arrange(plan)?, inputs: [input].into(), sources };
+            let part =
+                Part { arranged: self.arrange(&with_fresh_names(plan)?)?, inputs: [input].into(), sources };
             parts.push(self.narrow(part, &mut narrowings, false)?);
         }
         let shares = shares(&graph, &parts);
@@ -112,6 +114,14 @@ impl Planner {
         }
         Ok(part)
     }
+}
+
+/// The graph has passed over the projections that made the names of the inputs' columns differ.
+fn with_fresh_names(plan: &Plan) -> Result<Plan> {
+    let schema = plan.schema();
+    let names = schema.fields().iter().map(|field| field.name()).enumerate();
+    let columns = names.map(|(at, name)| (Arc::new(Column::new(name, at)) as Expression, fresh(name)));
+    Ok(Arc::new(ProjectionExec::try_new(columns, Arc::clone(plan))?))
 }
 
 fn hash_join(

@@ -50,9 +50,7 @@ async fn write_metadata_files(storage: &Storage, steps: &[Step]) -> Result<Uncom
             files.add_empty_folders_of(object.location());
         }
         let content = object.file_content()?;
-        let mut writer = files.writer(object.metadata_location()).await?;
-        writer.write(content.clone()).await?;
-        writer.finish().await?;
+        files.write(object.metadata_location(), content.clone()).await?;
         object.remember(storage, content);
     }
     Ok(files)

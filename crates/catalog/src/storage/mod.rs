@@ -125,9 +125,7 @@ impl Storage {
 
     /// Writes a new file, which is durable when this returns. A failed or cancelled write leaves no file.
     pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
-        let mut writer = self.writer(location).await?;
-        writer.write(bytes).await?;
-        writer.finish().await.map(drop)
+        self.writer(location).await?.finish_with(bytes).await
     }
 
     /// Starts a new file that is written in pieces.

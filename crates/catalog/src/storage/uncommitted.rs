@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use bytes::Bytes;
 use tokio::sync::watch;
 
 use super::local::{LocalPath, discard_file};
@@ -69,6 +70,11 @@ impl UncommittedFiles {
     pub async fn writer(&self, location: &str) -> Result<FileWriter> {
         self.add(location);
         FileWriter::create(&self.storage, location, Some(self.clone())).await
+    }
+
+    /// Adds a file and writes it whole, as [`Storage::write`] does.
+    pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
+        self.writer(location).await?.finish_with(bytes).await
     }
 
     /// Adds a table's or a view's folders, to be removed after the files if that leaves them empty.

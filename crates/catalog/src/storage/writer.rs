@@ -69,6 +69,12 @@ impl FileWriter {
         self.buffer.put(bytes).await.map_err(|error| write_error("write", &self.location, &error))
     }
 
+    /// Writes the file's whole content, and completes it.
+    pub(super) async fn finish_with(mut self, content: Bytes) -> Result<()> {
+        self.write(content).await?;
+        self.finish().await.map(drop)
+    }
+
     /// Completes the file, makes it durable and returns its length.
     pub async fn finish(self) -> Result<u64> {
         let Self { location, path, mut buffer, size, claim } = self;

@@ -131,8 +131,7 @@ impl LoadedFiles {
         // The removal of orphan files, Spark's as well as ours, leaves names that start with `_`.
         let folder = metadata_folder(table.location(), table.properties());
         let location = format!("{folder}/_loaded-files-{}.json", Uuid::new_v4());
-        uncommitted.add(&location);
-        uncommitted.storage().write(&location, json.into()).await?;
+        uncommitted.write(&location, json.into()).await?;
         Ok(location)
     }
 }

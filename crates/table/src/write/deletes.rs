@@ -62,8 +62,7 @@ pub(crate) async fn write_deletes(
             .file_size_in_bytes(content.len() as u64)
             .referenced_data_file(Some(data.file_path().to_owned()));
         written.push(entry.build().map_err(|error| cannot_encode(&error))?);
-        files.add(&location);
-        files.storage().write(&location, content.into()).await?;
+        files.write(&location, content.into()).await?;
     }
     Ok(written)
 }

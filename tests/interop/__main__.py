@@ -6,10 +6,22 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import data_types, equality_deletes, histories, pyiceberg_tables, tpch, transforms, views
+from . import (
+    data_types,
+    equality_deletes,
+    histories,
+    postgres,
+    pyiceberg_tables,
+    rest_client,
+    s3,
+    served,
+    tpch,
+    transforms,
+    views,
+)
 from .lab import Lab
 
-# They take turns on one Spark 3.5, while TPC-H runs beside them on Spark 4.
+# They take turns on one Spark 3.5, while the other parts run beside them.
 ICEBERG_PARTS = {
     "spark-writes": histories.spark_writes,
     "equality-deletes": equality_deletes.check,
@@ -18,8 +30,10 @@ ICEBERG_PARTS = {
     "types": data_types.check,
     "transforms": transforms.check,
     "views": views.check,
+    "server": served.check,
+    "s3": s3.check,
 }
-PARTS = {"tpch": tpch.check, **ICEBERG_PARTS}
+PARTS = {"tpch": tpch.check, "postgres": postgres.check, "rest-client": rest_client.check, **ICEBERG_PARTS}
 
 
 def run_parts(lab: Lab, names: list[str]) -> None:

@@ -39,6 +39,8 @@ pub enum ErrorKind {
     Database,
     /// A guard refused the change.
     Refused,
+    /// The location is outside the folders that the storage is confined to.
+    OutOfBounds,
 }
 
 /// A failure that certainly changed nothing in the catalog.

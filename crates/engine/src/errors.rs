@@ -40,6 +40,7 @@ impl Cause for nunatak_catalog::Error {
             Kind::MissingFile => ErrorClass::PATH_NOT_FOUND,
             Kind::CorruptFile => ErrorClass::CORRUPT_FILE,
             Kind::Refused => ErrorClass::REFUSED_BY_GUARD,
+            Kind::OutOfBounds => ErrorClass::PATH_NOT_ALLOWED,
             Kind::ReadOnly => ErrorClass::READ_ONLY_CATALOG,
             Kind::Database => ErrorClass::CATALOG_UNAVAILABLE,
             _ => ErrorClass::STORAGE_FAILURE,

@@ -2,6 +2,7 @@
 
 mod activity;
 mod analysis;
+mod connect;
 mod errors;
 mod export;
 mod impact;

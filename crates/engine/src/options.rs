@@ -10,6 +10,7 @@ pub struct Options {
     pub(crate) catalog_name: String,
     pub(crate) catalog_aliases: Vec<String>,
     pub(crate) memory_limit: Option<usize>,
+    pub(crate) confined_to: Option<Vec<String>>,
 }
 
 impl Options {
@@ -21,6 +22,7 @@ impl Options {
             catalog_name: "nunatak".into(),
             catalog_aliases: Vec::new(),
             memory_limit: None,
+            confined_to: None,
         }
     }
 
@@ -40,6 +42,12 @@ impl Options {
     #[must_use]
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Refuses every file outside the warehouse and these folders, as is right for statements from strangers.
+    #[must_use]
+    pub fn confined(self, folders: impl IntoIterator<Item = String>) -> Self {
+        Self { confined_to: Some(folders.into_iter().collect()), ..self }
     }
 
     /// Adds a name by which other engines' views call this catalog.

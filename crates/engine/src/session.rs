@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use nunatak_catalog::{Catalog, DEFAULT_NAMESPACE, SqlCatalog, SqlCatalogOptions};
+use nunatak_catalog::{Catalog, DEFAULT_NAMESPACE};
 use nunatak_dialect::names::dotted;
-use nunatak_dialect::{Error, ErrorClass, Executor, Result, parse_path, parse_statement};
+use nunatak_dialect::{Executor, Result, parse_path, parse_statement};
 
 use crate::activity::{Activity, CancelOnDrop, Progress};
-use crate::errors::Classify;
+use crate::connect::open_catalog;
 use crate::impact::{Finding, Preview};
 use crate::options::Options;
 use crate::rows::Rows;
@@ -51,14 +51,8 @@ impl Session {
 
     /// Opens a warehouse with a catalog of another name or in another place.
     pub async fn open_with(options: Options) -> Result<Self> {
-        let Some(warehouse) = options.warehouse.to_str() else {
-            let message = format!("The warehouse's path, {}, is not UTF-8.", options.warehouse.display());
-            return Err(Error::new(ErrorClass::INVALID_NAME, message)
-                .with_hint("Iceberg stores paths as text: rename the folder."));
-        };
-        let mut catalog = SqlCatalogOptions::new(warehouse);
-        (catalog.uri, catalog.name) = (options.catalog, options.catalog_name);
-        let catalog = runtime::run(async { SqlCatalog::open(catalog).await.classify() }).await?;
+        let (catalog_aliases, memory_limit) = (options.catalog_aliases.clone(), options.memory_limit);
+        let catalog = runtime::run(open_catalog(options)).await?;
         let state = State {
             settings: Settings::default(),
             namespace: vec![DEFAULT_NAMESPACE.into()],
@@ -66,9 +60,9 @@ impl Session {
             transaction: None,
         };
         Ok(Self(Arc::new(Shared {
-            catalog: Arc::new(catalog),
-            catalog_aliases: options.catalog_aliases,
-            executor: Arc::new(memory::executor(options.memory_limit)?),
+            catalog,
+            catalog_aliases,
+            executor: Arc::new(memory::executor(memory_limit)?),
             is_guarded: true,
             preview: None,
             state: Mutex::new(state),

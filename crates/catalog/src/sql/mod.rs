@@ -36,13 +36,22 @@ pub struct SqlCatalogOptions {
     pub storage: Storage,
     /// Refuses every commit.
     pub read_only: bool,
+    /// If set, the storage refuses every file outside the warehouse and these folders, and the catalog's own.
+    pub confined_to: Option<Vec<String>>,
 }
 
 impl SqlCatalogOptions {
     /// The defaults for a warehouse.
     pub fn new(warehouse: impl Into<String>) -> Self {
         let name = "nunatak".to_owned();
-        Self { warehouse: warehouse.into(), uri: None, name, storage: Storage::local(), read_only: false }
+        Self {
+            warehouse: warehouse.into(),
+            uri: None,
+            name,
+            storage: Storage::local(),
+            read_only: false,
+            confined_to: None,
+        }
     }
 }
 
@@ -65,7 +74,7 @@ pub struct SqlCatalog {
 impl SqlCatalog {
     /// Opens the catalog, and creates nothing. Fails if the file exists but is not a database.
     pub async fn open(options: SqlCatalogOptions) -> Result<Self> {
-        let SqlCatalogOptions { warehouse, uri, name, storage, read_only } = options;
+        let SqlCatalogOptions { warehouse, uri, name, storage, read_only, confined_to: _ } = options;
         names::check_catalog_name(&name)?;
         let warehouse = absolute_location(&warehouse)?;
         let file = match uri {

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 mod atomicity;
+mod confinement;
 mod docs;
 mod foreign_views;
 mod fuzz;

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod decode;
 mod interrupt;
+mod lake;
 mod output;
 mod progress;
 mod report;

@@ -1,0 +1,1 @@
+//! A client of any Iceberg REST catalog.

@@ -1,0 +1,1 @@
+//! Storage that is confined to some folders.

@@ -1,0 +1,1 @@
+//! Storage on a real S3 server.

@@ -1,0 +1,1 @@
+//! Runs nunatak's queries on an Apache DataFusion Ballista cluster.

@@ -1,0 +1,1 @@
+//! Statements on storage that is confined to some folders.

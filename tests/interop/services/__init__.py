@@ -1,0 +1,1 @@
+"""Real servers, each started on loopback for the length of a `with` block."""

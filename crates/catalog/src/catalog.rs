@@ -56,6 +56,12 @@ pub trait Catalog: Debug + Send + Sync {
     /// a pointer moves, and the pointers before this returns. Dropping the future leaves the outcome unknown.
     async fn commit(&self, changes: Vec<Change>) -> Result<CommitOutcome>;
 
+    /// Whether a commit may hold any changes, and is applied only if their bases are current. The REST protocol
+    /// promises that of tables alone.
+    fn is_transactional(&self) -> bool {
+        true
+    }
+
     /// Every view, in any namespace, sorted by name.
     async fn all_views(&self) -> Result<Vec<Entry>> {
         views_by_listing(self).await

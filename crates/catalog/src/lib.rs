@@ -29,6 +29,8 @@ pub use crate::catalog::{Catalog, DEFAULT_NAMESPACE, Properties};
 pub use crate::change::{Change, CommitOutcome};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::fields::{map_fields, without_defaults};
+#[doc(hidden)]
+pub use crate::json::requests;
 pub use crate::location::metadata_folder;
 pub use crate::mentions::words;
 pub use crate::object::{Entry, Loaded, Object, ObjectKind, Table, View};

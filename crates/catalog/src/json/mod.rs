@@ -6,6 +6,7 @@
 mod carried;
 mod literal;
 mod merge;
+pub mod requests;
 mod restore;
 mod schema;
 mod table;

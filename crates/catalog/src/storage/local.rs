@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use super::s3::S3Path;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The absolute path that a location names.
@@ -15,7 +16,9 @@ impl<'a> LocalPath<'a> {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => without_host(location, rest)?,
             Some((scheme, _)) => {
                 let message = format!("Cannot use {location}: `{scheme}` storage is not supported.");
-                return Err(Error::new(ErrorKind::Unsupported, message).with_hint("Use a local path."));
+                return Err(
+                    Error::new(ErrorKind::Unsupported, message).with_hint("Use a local path or s3://.")
+                );
             }
             None => location,
         };
@@ -73,8 +76,11 @@ fn without_host<'a>(location: &str, rest: &'a str) -> Result<&'a str> {
         .with_hint("Write a local file as file:///path, with three slashes."))
 }
 
-/// A user's path or location as a bare absolute path. Nothing need exist there.
+/// A user's path or location as a bare absolute path, or as `s3://bucket/key`. Nothing need exist there.
 pub(crate) fn absolute_location(text: &str) -> Result<String> {
+    if let Some(object) = S3Path::parse(text)? {
+        return Ok(object.to_string());
+    }
     let path = if scheme(text).is_some() { LocalPath::parse(text)?.as_path() } else { Path::new(text) };
     let absolute = std::path::absolute(path)
         .map_err(|error| Error::invalid(format!("Cannot use the path {text:?}: {error}")))?;

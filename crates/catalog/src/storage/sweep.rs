@@ -7,12 +7,18 @@ use std::path::{Component, Path, PathBuf};
 use tokio::task::spawn_blocking;
 
 use super::local::LocalPath;
+use super::s3::{S3Path, is_s3};
 use super::{FileInfo, Storage};
 use crate::error::{Error, ErrorKind, Result};
 
 impl Storage {
-    /// The one spelling of a location: a bare path, with links and `..` resolved. Nothing need exist there.
+    /// The one spelling of a location: `s3://bucket/key`, or a bare path with links and `..` resolved.
+    ///
+    /// Nothing need exist there, nor be [within reach](Self::check_reach).
     pub fn real_location(&self, location: &str) -> Result<String> {
+        if let Some(object) = S3Path::parse(location)? {
+            return Ok(object.to_string());
+        }
         let real =
             real_path(LocalPath::parse(location)?.as_path()).map_err(|error| unreadable(location, &error))?;
         real.into_os_string().into_string().map_err(|_| {
@@ -23,11 +29,19 @@ impl Storage {
     /// Every regular file under a folder, at any depth, sorted by location. A missing folder is empty.
     ///
     /// Unlike [`list`](Self::list), it follows no link, not even one that `folder` is, and it includes what
-    /// interrupted writes left. Names that are not UTF-8 are skipped.
+    /// interrupted writes left. Names that are not UTF-8 are skipped, and so are empty objects on S3, which may
+    /// stand for folders.
     pub async fn list_without_links(&self, folder: &str) -> Result<Vec<FileInfo>> {
+        if is_s3(folder) {
+            let mut files = self.list_store(folder).await?;
+            files.retain(|file| file.size > 0);
+            return Ok(files);
+        }
+        self.check_reach(folder)?;
         let root = LocalPath::parse(folder)?.as_path().to_owned();
         let found = spawn_blocking(move || walk(root)).await.map_err(io::Error::other).flatten();
         let mut files = found.map_err(|error| unreadable(folder, &error))?.files;
+        files.retain(|file| self.reaches(&file.location));
         files.sort_by(|a, b| a.location.cmp(&b.location));
         Ok(files)
     }
@@ -35,6 +49,9 @@ impl Storage {
     /// Removes the folders that hold no file, from this one down, as far as it can.
     pub async fn remove_empty_folders(&self, folder: &str) {
         let Ok(root) = LocalPath::parse(folder).map(|path| path.as_path().to_owned()) else { return };
+        if self.check_change(folder).is_err() {
+            return;
+        }
         let remove = move || {
             for folder in walk(root).unwrap_or_default().folders.iter().rev() {
                 // Fails, as it should, on a folder that holds anything.

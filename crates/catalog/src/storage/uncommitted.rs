@@ -3,11 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use tokio::sync::watch;
 
 use super::local::{LocalPath, discard_file};
-use super::{FileWriter, Storage};
+use super::s3::{clean_up, is_s3};
+use super::{FileWriter, Purpose, Storage};
 use crate::error::Result;
+
+const DELETES_AT_ONCE: usize = 32;
 
 /// New files that no table refers to yet. They are removed when the last clone is dropped, unless kept.
 ///
@@ -19,8 +23,9 @@ pub struct UncommittedFiles {
     state: Arc<Mutex<State>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct State {
+    storage: Storage,
     files: Vec<String>,
     folders: Vec<String>,
     kept: bool,
@@ -45,7 +50,7 @@ impl Drop for AbandonOnDrop {
         if let Some(files) = &self.0 {
             let mut state = files.state();
             state.awaited = Some(files.storage.abandoned.subscribe());
-            state.discard();
+            state.discard_local();
         }
     }
 }
@@ -53,7 +58,9 @@ impl Drop for AbandonOnDrop {
 impl UncommittedFiles {
     /// An empty set of files in `storage`.
     pub fn new(storage: &Storage) -> Self {
-        Self { storage: storage.clone(), state: Arc::default() }
+        let (files, folders, kept, awaited) = Default::default();
+        let state = State { storage: storage.clone(), files, folders, kept, awaited };
+        Self { storage: storage.clone(), state: Arc::new(Mutex::new(state)) }
     }
 
     /// The storage that holds the files.
@@ -69,7 +76,7 @@ impl UncommittedFiles {
     /// Adds a file and starts it. The set's last clean-up comes after any request that writes the file.
     pub async fn writer(&self, location: &str) -> Result<FileWriter> {
         self.add(location);
-        FileWriter::create(&self.storage, location, Some(self.clone())).await
+        FileWriter::create(&self.storage, location, Purpose::Member(self.clone())).await
     }
 
     /// Adds a file and writes it whole, as [`Storage::write`] does.
@@ -95,7 +102,7 @@ impl UncommittedFiles {
 
     /// A guard for work whose tasks hold clones, and may write on for a moment after it is cancelled.
     ///
-    /// Abandoned files that aren't kept are removed at once, and again when the last clone is dropped.
+    /// Abandoned files that aren't kept are removed when the last clone is dropped, and local ones also at once.
     pub fn abandon_on_drop(&self) -> AbandonOnDrop {
         AbandonOnDrop(Some(self.clone()))
     }
@@ -107,22 +114,42 @@ impl UncommittedFiles {
 
 impl State {
     // Blocking, so that it is over before an interrupted process exits.
-    fn discard(&self) {
+    fn discard_local(&self) {
         if self.kept {
             return;
         }
-        for file in self.files.iter().flat_map(|location| LocalPath::parse(location)) {
+        for file in self.local(&self.files) {
             discard_file(file.as_path());
         }
-        for folder in self.folders.iter().flat_map(|location| LocalPath::parse(location)) {
+        for folder in self.local(&self.folders) {
             // Fails, as it should, on a folder that holds anything.
             let _ = std::fs::remove_dir(folder.as_path());
         }
+    }
+
+    fn local<'a>(&'a self, locations: &'a [String]) -> impl Iterator<Item = LocalPath<'a>> {
+        let within_reach = locations.iter().filter(|location| self.storage.check_change(location).is_ok());
+        within_reach.flat_map(|location| LocalPath::parse(location))
+    }
+
+    fn discard_objects(&mut self) {
+        self.files.retain(|location| is_s3(location));
+        if self.kept || self.files.is_empty() {
+            return;
+        }
+        let storage = self.storage.clone();
+        let delete = move |location: String| {
+            let storage = storage.clone();
+            // A failure leaves an orphan.
+            async move { storage.delete(&location).await.unwrap_or_default() }
+        };
+        clean_up(stream::iter(std::mem::take(&mut self.files)).for_each_concurrent(DELETES_AT_ONCE, delete));
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
-        self.discard();
+        self.discard_local();
+        self.discard_objects();
     }
 }

@@ -162,7 +162,6 @@ error_classes! {
     OUT_OF_MEMORY = ("OUT_OF_MEMORY", "53200");
     QUERY_CANCELLED = ("QUERY_CANCELLED", "57014");
     READ_ONLY_CATALOG = ("READ_ONLY_CATALOG", "25006");
-    /// A server's client named a file outside the folders that it may use.
     PATH_NOT_ALLOWED = ("PATH_NOT_ALLOWED", "42501");
     REQUIRES_FORMAT_VERSION = ("REQUIRES_FORMAT_VERSION", "0A000");
     STORAGE_FAILURE = ("STORAGE_FAILURE", "58030");

@@ -67,6 +67,16 @@ impl Error {
             .with_hint("Nothing was changed. Run the statement again.")
     }
 
+    /// A failure of an object store, after `what` could not be done. S3's says why, and the way out.
+    pub(crate) fn of_store(kind: ErrorKind, what: fmt::Arguments, cause: &object_store::Error) -> Self {
+        match find_cause::<nunatak_catalog::Error>(cause) {
+            Some(why) => {
+                Self { hint: why.hint().map(str::to_owned), ..Self::new(kind, format!("{what}: {why}")) }
+            }
+            None => Self::new(kind, format!("{what}: {cause}")),
+        }
+    }
+
     /// Whether this is a [conflict](ErrorKind::Conflict) because the change was worked out from rows or files
     /// that have changed since. Load the table again, work the change out again, and commit that.
     pub fn is_stale(&self) -> bool {
@@ -99,7 +109,7 @@ impl Error {
     pub fn catalog_error(&self) -> Option<&nunatak_catalog::Error> {
         match self.cause.as_deref()? {
             Cause::Catalog(error) => Some(error),
-            Cause::DataFusion(_) => None,
+            Cause::DataFusion(error) => find_cause(error),
         }
     }
 
@@ -110,6 +120,12 @@ impl Error {
             Cause::Catalog(_) => None,
         }
     }
+}
+
+fn find_cause<'a, E: std::error::Error + 'static>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> Option<&'a E> {
+    std::iter::successors(Some(error), |error| error.source()).find_map(|cause| cause.downcast_ref())
 }
 
 impl fmt::Display for Error {
@@ -164,9 +180,7 @@ impl From<ParquetError> for Error {
 /// An error of this crate that passed through a plan keeps its kind, however DataFusion wrapped it.
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        let outermost: &(dyn std::error::Error + 'static) = &error;
-        let ours = std::iter::successors(Some(outermost), |error| error.source())
-            .find_map(|cause| cause.downcast_ref::<Self>());
+        let ours = find_cause::<Self>(&error);
         let (kind, message, hint) = match ours {
             Some(ours) => (ours.kind, ours.message.clone(), ours.hint.clone()),
             None => (ErrorKind::Execution, error.strip_backtrace(), None),

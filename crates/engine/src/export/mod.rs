@@ -1,11 +1,11 @@
 //! `COPY (query) TO 'path'`.
 
 mod csv;
+mod destination;
 mod file;
 mod values;
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use datafusion::arrow::array::{RecordBatch, StructArray};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -19,9 +19,9 @@ use nunatak_dialect::{Error, ErrorClass, Field, Relation, Result, SqlType};
 
 use self::csv::Csv;
 pub use self::csv::FORMULA_STARTS;
+use self::destination::Destination;
 use self::file::{Compression, WholeFile};
 pub(crate) use self::values::json_text;
-use crate::errors::Classify;
 use crate::load::Given;
 use crate::rows::Rows;
 use crate::run::Run;
@@ -72,21 +72,16 @@ impl Run {
     }
 
     pub async fn copy_to(&self, copy: &CopyTo) -> Result<Rows> {
-        let failed = |cause: io::Error| match cause.downcast::<Error>() {
-            Ok(ours) => ours,
-            Err(cause) => {
+        let failed = |cause: io::Error| {
+            own_error(&cause).cloned().unwrap_or_else(|| {
                 Error::new(ErrorClass::STORAGE_FAILURE, format!("Cannot write {}: {cause}.", copy.path))
-            }
+            })
         };
         let Export { rows, layout, compression } = self.bind_export(copy).await?;
-        let is_relative = Path::new(&copy.path).is_relative() && !copy.path.contains(":/");
-        let path = if is_relative {
-            std::path::absolute(&copy.path).map_err(failed)?
-        } else {
-            copy.path.clone().into()
-        };
-        let path = self.catalog().storage().real_location(&path.to_string_lossy()).classify()?;
-        let file = WholeFile::create(Path::new(&path), compression).map_err(failed)?;
+        let create =
+            async { Destination::create(self.catalog().storage(), &copy.path).await.map_err(failed) };
+        let file =
+            WholeFile::new(self.activity.unless_cancelled(create).await?, compression).map_err(failed)?;
 
         let mut batches = self.stream(rows).await?;
         let (columns, mut count) = (batches.columns().to_vec(), 0);
@@ -99,6 +94,14 @@ impl Run {
         self.activity.check()?;
         self.activity.notify(blocking(|| writer.finish()).map_err(failed)?);
         Ok(Rows::written(count))
+    }
+}
+
+/// Ours, however often the writers have wrapped it. An `io::Error` does not give what it holds as its source.
+fn own_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Error> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => own_error(error.get_ref()?),
+        None => error.downcast_ref().or_else(|| own_error(error.source()?)),
     }
 }
 

@@ -63,7 +63,7 @@ impl Run {
             return Ok((Arc::clone(known), Vec::new()));
         }
         let files = find_sources(storage, path, SourceFilter::All).await.classify()?;
-        let reader = Reader::new(sources(&files), options, Target::in_place());
+        let reader = Reader::new(sources(storage, &files), options, Target::in_place());
         let survey = self.survey(&reader, files.iter().map(|file| file.state.size).sum(), true).await?;
         let (schema, mut notices) = (survey.schema(), survey.notices().to_vec());
         if schema.fields().is_empty() {

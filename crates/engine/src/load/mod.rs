@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::execution::SendableRecordBatchStream;
+use futures::{StreamExt, TryStreamExt};
 use nunatak_catalog::Table;
 use nunatak_dialect::ast::CopyInto;
 use nunatak_dialect::{Error, ErrorClass, Result};
@@ -36,6 +37,7 @@ use crate::tables::{Attempt, Evolution, attempted};
 const BYTES_PER_WRITER: u64 = 16 << 20;
 /// Each holds a row group in memory.
 const MAX_WRITERS: usize = 16;
+const CHECKS_AT_ONCE: usize = 16;
 
 type Streams = Vec<SendableRecordBatchStream>;
 
@@ -134,7 +136,7 @@ impl Run {
                 return pass(evolution, Vec::new(), streams).await;
             }
         };
-        let reader = text::reader_for(job, options);
+        let reader = text::reader_for(self.catalog().storage(), job, options);
         let mut survey = self.survey(&reader, job.bytes(), false).await?;
         loop {
             let update = survey.drift().iter().map(nunatak_formats::Drift::change).collect();
@@ -164,8 +166,12 @@ impl Run {
 
     /// A file that is still being written must not count as loaded.
     async fn require_unchanged(&self, files: &[LoadedFile]) -> Result<()> {
+        let storage = self.catalog().storage();
+        let checks: Vec<_> =
+            files.iter().map(|file| LoadedFile::at(storage, file.location.clone())).collect();
+        let mut states = futures::stream::iter(checks).buffered(CHECKS_AT_ONCE).boxed();
         for file in files {
-            if LoadedFile::at(self.catalog().storage(), file.location.clone()).await.classify()? != *file {
+            if states.try_next().await.classify()?.as_ref() != Some(file) {
                 let message = format!("The file {} changed while it was being loaded.", file.location);
                 return Err(Error::new(ErrorClass::STORAGE_FAILURE, message).with_hint(
                     "Nothing was loaded. Write files under a name that starts with `_` or `.`, and rename them when they are complete.",

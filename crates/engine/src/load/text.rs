@@ -1,5 +1,6 @@
 //! Drives the blocking reader of CSV and JSON.
 
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -7,9 +8,10 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use nunatak_catalog::Storage;
 use nunatak_dialect::ast::FileColumns;
 use nunatak_dialect::{Error, Result};
-use nunatak_formats::{Batches, Control, ErrorKind, LocalFile, Options, Reader, Source, Survey, Target};
+use nunatak_formats::{Batches, Control, ErrorKind, Options, Reader, Source, Survey, Target};
 use nunatak_table::SourceFile;
 use tokio::task::spawn_blocking;
 
@@ -26,11 +28,28 @@ impl Drop for StopOnDrop {
     }
 }
 
-pub(super) fn sources(files: &[SourceFile]) -> Vec<Arc<dyn Source>> {
-    files.iter().map(|file| Arc::new(LocalFile::new(&file.state.location)) as _).collect()
+struct StoredFile {
+    storage: Storage,
+    location: String,
 }
 
-pub(super) fn reader_for(job: Job<'_>, options: &Options) -> Reader {
+impl Source for StoredFile {
+    fn name(&self) -> &str {
+        &self.location
+    }
+
+    fn open(&self) -> io::Result<Box<dyn Read + Send>> {
+        self.storage.blocking_reader(&self.location)
+    }
+}
+
+pub(super) fn sources(storage: &Storage, files: &[SourceFile]) -> Vec<Arc<dyn Source>> {
+    let stored =
+        |file: &SourceFile| StoredFile { storage: storage.clone(), location: file.state.location.clone() };
+    files.iter().map(|file| Arc::new(stored(file)) as _).collect()
+}
+
+pub(super) fn reader_for(storage: &Storage, job: Job<'_>, options: &Options) -> Reader {
     let table = job.table.metadata();
     let target = Target::table(table, job.may_evolve());
     let (schema, options) = (table.current_schema(), options.clone());
@@ -43,7 +62,7 @@ pub(super) fn reader_for(job: Job<'_>, options: &Options) -> Reader {
             options.with_column_names(names.iter().map(|name| name.text.clone()).collect())
         }
     };
-    Reader::new(sources(job.files), options, target)
+    Reader::new(sources(storage, job.files), options, target)
 }
 
 impl Run {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt};
-use nunatak_catalog::Storage;
+use nunatak_catalog::{Storage, is_s3};
 use object_store::ObjectStoreExt;
 
 use super::LoadedFile;
@@ -69,6 +69,7 @@ pub async fn find_sources(
         }
     }
     let source = |file: Listed| async move {
+        storage.check_reach(&file.location)?;
         let state = LoadedFile::at(storage, storage.real_location(&file.location)?).await?;
         Ok::<_, Error>(SourceFile { state, folder_values: folder_pairs(&file) })
     };
@@ -102,13 +103,17 @@ impl LoadedFile {
         let found = store.head(&path).await.map_err(|cause| {
             let is_missing = matches!(cause, object_store::Error::NotFound { .. });
             let kind = if is_missing { ErrorKind::MissingFile } else { ErrorKind::Storage };
-            Error::new(kind, format!("Cannot read {location}: {cause}"))
+            Error::of_store(kind, format_args!("Cannot read {location}"), &cause)
         })?;
         Ok(Self { location, size: found.size, modified_us: found.last_modified.timestamp_micros() })
     }
 }
 
 fn is_folder(storage: &Storage, path: &str) -> bool {
+    // S3 has no empty folders, so only the spelling can tell one from a file that is missing.
+    if is_s3(path) {
+        return path.ends_with('/') && !path.contains(Glob::SPECIAL);
+    }
     std::path::Path::new(storage.real_location(path).as_deref().unwrap_or(path)).is_dir()
 }
 

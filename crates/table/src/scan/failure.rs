@@ -13,7 +13,9 @@ pub(super) fn unreadable(what: &str, location: &str, cause: object_store::Error)
             Error::new(ErrorKind::MissingFile, format!("The {what} {location} is missing."))
                 .with_hint("Restore the file, or read a snapshot that doesn't need it.")
         }
-        cause => Error::new(ErrorKind::Storage, format!("Cannot read the {what} {location}: {cause}")),
+        cause => {
+            Error::of_store(ErrorKind::Storage, format_args!("Cannot read the {what} {location}"), &cause)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use iceberg::TableIdent;
-use nunatak_catalog::{Catalog, Entry, Object, Properties, Storage, Table};
+use nunatak_catalog::{Catalog, Entry, Object, Properties, Storage, Table, is_s3};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -24,6 +24,7 @@ impl Bounds {
     pub(super) async fn checked(catalog: &dyn Catalog, table: &Table) -> Result<Self> {
         check_gc_enabled(table)?;
         let (storage, ident, metadata) = (catalog.storage(), table.ident(), table.metadata());
+        storage.check_reach(metadata.location())?;
         let root = storage.real_location(metadata.location())?;
         // A table keeps its folder when it is renamed, so the names in the location prove nothing.
         let made = catalog.new_location(ident, metadata.uuid());
@@ -82,7 +83,7 @@ impl Bounds {
 #[derive(Default)]
 pub(super) struct Protected {
     real: HashSet<String>,
-    /// The names of files that are not where their location seems to say. Another engine may find them.
+    /// The names of files that may not be where their location seems to say. Another engine may find them.
     names: HashSet<String>,
 }
 
@@ -91,8 +92,8 @@ impl Protected {
         let mut protected = Self::default();
         for location in locations {
             match storage.real_location(location) {
-                // Some engines resolve `..` by the text, and not by the links.
-                Ok(real) if Path::new(&real).exists() && !location.contains("/../") => {
+                // Some engines resolve `..` by the text, and not by the links. A bucket can have several names.
+                Ok(real) if !is_s3(&real) && Path::new(&real).exists() && !location.contains("/../") => {
                     protected.real.insert(real)
                 }
                 _ => protected.names.insert(file_name(location).to_owned()),
@@ -151,6 +152,12 @@ fn unless_dropped<T>(listing: nunatak_catalog::Result<Vec<T>>) -> Result<Vec<T>>
     }
 }
 
+/// Whether another attempt might load the table.
+fn may_pass(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Storage | ErrorKind::Catalog)
+        && error.catalog_error().is_none_or(|cause| cause.kind() != nunatak_catalog::ErrorKind::OutOfBounds)
+}
+
 /// Where a table or a view keeps files. If it does not load, the place of its metadata file has to tell.
 async fn folders_of(catalog: &dyn Catalog, entry: &Entry) -> Result<Vec<String>> {
     let with = |location: &str, properties: &Properties| {
@@ -162,7 +169,7 @@ async fn folders_of(catalog: &dyn Catalog, entry: &Entry) -> Result<Vec<String>>
             Ok(with(table.metadata().location(), table.metadata().properties()))
         }
         Ok(Some(Object::View(view))) => Ok(with(view.metadata().location(), view.metadata().properties())),
-        Err(error) if matches!(error.kind(), ErrorKind::Storage | ErrorKind::Catalog) => Err(error),
+        Err(error) if may_pass(&error) => Err(error),
         Ok(None) | Err(_) => {
             let folder = entry.metadata_location.as_deref().map(parent);
             Ok(folder.map(|it| it.strip_suffix("/metadata").unwrap_or(it).to_owned()).into_iter().collect())

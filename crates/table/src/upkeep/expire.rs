@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
+use futures::StreamExt;
 use iceberg::spec::{DataContentType, MAIN_BRANCH, SnapshotRetention};
 use iceberg::{TableRequirement, TableUpdate};
 use nunatak_catalog::{Catalog, Table};
 
 use super::bounds::{Bounds, Protected, check_gc_enabled};
+use super::delete::delete_each;
 use super::reach::{Reach, Role};
 use crate::commit::{ancestors, commit_reading_files};
 use crate::write::invalid_property;
@@ -88,7 +90,11 @@ pub async fn expire_snapshots(
 
     let doomed = std::mem::take(&mut *doomed.lock().unwrap_or_else(PoisonError::into_inner));
     let mut result = ExpireResult::default();
-    for (location, role) in doomed {
+    let (locations, roles): (_, Vec<_>) =
+        doomed.into_iter().filter(|(_, role)| *role != Role::Metadata).unzip();
+    let mut outcomes = delete_each(storage, locations);
+    for role in roles {
+        let is_deleted = matches!(outcomes.next().await, Some(Ok(())));
         let count = match role {
             Role::Content(DataContentType::Data) => &mut result.deleted_data_files_count,
             Role::Content(DataContentType::PositionDeletes) => {
@@ -102,7 +108,7 @@ pub async fn expire_snapshots(
             Role::Statistics => &mut result.deleted_statistics_files_count,
             Role::Metadata => continue,
         };
-        *count += u64::from(storage.delete(&location).await.is_ok());
+        *count += u64::from(is_deleted);
     }
     Ok(result)
 }

@@ -3,6 +3,7 @@
 mod bounds;
 mod compact;
 mod compact_options;
+mod delete;
 mod expire;
 mod orphans;
 mod purge;

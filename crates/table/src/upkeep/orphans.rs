@@ -1,9 +1,11 @@
 //! Deletes the files in a table's folder that its metadata does not lead to.
 
 use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
 use nunatak_catalog::{Catalog, Table};
 
 use super::bounds::{Bounds, Protected, is_within};
+use super::delete::delete_each;
 use super::reach::Reach;
 use crate::commit::reload;
 use crate::{Error, ErrorKind, Result};
@@ -50,7 +52,9 @@ pub async fn remove_orphan_files(
     let (storage, table) = (catalog.storage(), reload(catalog, base).await?);
     let bounds = Bounds::checked(catalog, &table).await?;
     bounds.check_own(table.ident(), options.allow_registered)?;
-    let folder = storage.real_location(options.location.as_deref().unwrap_or(bounds.root()))?;
+    let folder = options.location.as_deref().unwrap_or(bounds.root());
+    storage.check_reach(folder)?;
+    let folder = storage.real_location(folder)?;
     if !is_within(&folder, bounds.root()) {
         let message = format!("The folder {folder} is outside the location of {}.", table.ident());
         return Err(Error::new(ErrorKind::UnsafeDeletion, message)
@@ -68,9 +72,7 @@ pub async fn remove_orphan_files(
     let orphans: Vec<_> =
         found.into_iter().map(|file| file.location).filter(|it| !protected.covers(it)).collect();
     if !options.dry_run {
-        for orphan in &orphans {
-            storage.delete(orphan).await?;
-        }
+        delete_each(storage, orphans.clone()).try_collect::<()>().await?;
     }
     Ok(orphans)
 }

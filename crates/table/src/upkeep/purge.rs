@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use futures::StreamExt;
 use nunatak_catalog::{Catalog, Change, CommitOutcome, ObjectKind, Table};
 
 use super::bounds::Bounds;
+use super::delete::delete_each;
 use super::reach::Reach;
 use crate::commit::{overtaken, reload};
 use crate::{Error, ErrorKind, Result};
@@ -60,9 +62,9 @@ pub async fn purge(catalog: &dyn Catalog, base: &Table, options: &PurgeOptions) 
                 );
             }
         }
-        let mut deleted = 0;
-        for location in &doomed {
-            deleted += u64::from(storage.delete(location).await.is_ok());
+        let (mut outcomes, mut deleted) = (delete_each(storage, doomed.into_iter().collect()), 0);
+        while let Some(outcome) = outcomes.next().await {
+            deleted += u64::from(outcome.is_ok());
         }
         storage.remove_empty_folders(bounds.root()).await;
         return Ok(deleted);

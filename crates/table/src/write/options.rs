@@ -68,7 +68,10 @@ impl WriteOptions {
         let data_folder = ["write.data.path", "write.folder-storage.path"]
             .iter()
             .find_map(|key| properties.get(*key))
-            .map_or_else(|| format!("{location}/data"), |path| path.trim_end_matches('/').to_owned());
+            .map_or_else(
+                || format!("{}/data", location.trim_end_matches('/')),
+                |path| path.trim_end_matches('/').to_owned(),
+            );
         let target_file_bytes = number("write.target-file-size-bytes", DEFAULT_FILE_BYTES)?;
         Ok(Self { data_folder, target_file_bytes, row_group_rows, row_group_bytes, parquet, tracked })
     }

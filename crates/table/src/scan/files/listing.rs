@@ -1,6 +1,6 @@
 //! Finds the files that a path or a glob names.
 
-use nunatak_catalog::Storage;
+use nunatak_catalog::{Storage, is_s3};
 use object_store::{ListResult, ObjectStoreExt};
 
 use super::glob::Glob;
@@ -22,7 +22,9 @@ pub(crate) async fn find(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
     let (base, path) = split_base(path)?;
     // What exists under the very name wins, since a name may hold `[` or `*`.
     let location = format!("{base}{}", path.trim_end_matches('/'));
-    if let Some(size) = file_size(storage, &location).await {
+    // On S3, `a` can be a file and `a/` a folder.
+    let may_be_file = !(is_s3(path) && path.ends_with('/'));
+    if may_be_file && let Some(size) = file_size(storage, &location).await {
         return Ok(vec![Listed { location, size, folders: Vec::new() }]);
     }
     let mut found = match path.find(Glob::SPECIAL) {
@@ -56,9 +58,9 @@ fn split_base(path: &str) -> Result<(String, &str)> {
     Ok((format!("{}/", folder.trim_end_matches('/')), path))
 }
 
-/// `None` if it is no file. Listing it as a folder then reports any fault of the storage.
+/// `None` if it is no file. Listing it as a folder then reports any fault of the storage, which S3 names only then.
 async fn file_size(storage: &Storage, location: &str) -> Option<u64> {
-    let (store, path) = storage.resolve(location).ok()?;
+    let (store, path) = storage.resolve(location).ok().filter(|(_, path)| !path.is_root())?;
     Some(store.head(&path).await.ok()?.size)
 }
 

@@ -5,6 +5,8 @@ mod analysis;
 mod connect;
 mod errors;
 mod export;
+#[doc(hidden)]
+pub mod hosting;
 mod impact;
 mod inspect;
 mod load;

@@ -8,6 +8,7 @@ use nunatak_dialect::{Executor, Result, parse_path, parse_statement};
 
 use crate::activity::{Activity, CancelOnDrop, Progress};
 use crate::connect::open_catalog;
+use crate::hosting::Witness;
 use crate::impact::{Finding, Preview};
 use crate::options::Options;
 use crate::rows::Rows;
@@ -29,6 +30,8 @@ pub(crate) struct Shared {
     /// Whether commits are judged by the guard. They are not if the catalog is an overlay.
     pub is_guarded: bool,
     pub preview: Option<Arc<Preview>>,
+    /// Set on a server, where other engines write and read too.
+    pub witness: Option<Arc<dyn Witness>>,
     state: Mutex<State>,
     /// The statements that may still be running, oldest first.
     activities: Mutex<Vec<Weak<Activity>>>,
@@ -51,6 +54,10 @@ impl Session {
 
     /// Opens a warehouse with a catalog of another name or in another place.
     pub async fn open_with(options: Options) -> Result<Self> {
+        Self::open_witnessed(options, None).await
+    }
+
+    pub(crate) async fn open_witnessed(options: Options, witness: Option<Arc<dyn Witness>>) -> Result<Self> {
         let (catalog_aliases, memory_limit) = (options.catalog_aliases.clone(), options.memory_limit);
         let catalog = runtime::run(open_catalog(options)).await?;
         let state = State {
@@ -65,6 +72,7 @@ impl Session {
             executor: Arc::new(memory::executor(memory_limit)?),
             is_guarded: true,
             preview: None,
+            witness,
             state: Mutex::new(state),
             activities: Mutex::default(),
         })))
@@ -177,6 +185,7 @@ impl Session {
             executor: Arc::clone(&self.0.executor),
             is_guarded: false,
             preview,
+            witness: None,
             state: Mutex::new(State { transaction: None, ..state }),
             activities: Mutex::default(),
         }))

@@ -17,7 +17,7 @@ use crate::{ColumnPath, DefaultValue, Error, ErrorKind, NewColumn, Result, Type,
 pub const MAX_NESTING: usize = 32;
 
 /// Iceberg keeps the ids above this one for metadata columns.
-const MAX_FIELD_ID: FieldId = i32::MAX - 200;
+pub(crate) const MAX_FIELD_ID: FieldId = i32::MAX - 200;
 
 /// Builds and checks the schema of a new table.
 ///

@@ -20,7 +20,7 @@ pub(crate) fn check(table: &TableMetadata, outcome: &Outcome) -> Result<()> {
     let mut specs: Vec<_> = table.partition_specs_iter().collect();
     specs.sort_by_key(|spec| spec.spec_id());
     for field in specs.into_iter().flat_map(|spec| spec.fields()) {
-        if !matches!(field.transform, Transform::Year | Transform::Month | Transform::Day | Transform::Void) {
+        if !survives_date_promotion(field.transform) {
             let user = format!("partition field {} ({})", field.name, field.transform);
             check_values_stay(outcome, field.source_id, ErrorKind::PartitionField, &user)?;
         }
@@ -46,6 +46,11 @@ pub(crate) fn check(table: &TableMetadata, outcome: &Outcome) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a date and its midnight have the same partition value.
+pub(crate) fn survives_date_promotion(transform: Transform) -> bool {
+    matches!(transform, Transform::Year | Transform::Month | Transform::Day | Transform::Void)
 }
 
 fn check_source_stays(outcome: &Outcome, id: FieldId, kind: ErrorKind, user: &str, hint: &str) -> Result<()> {

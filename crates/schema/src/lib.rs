@@ -60,6 +60,7 @@
 //! - Identifier fields follow their columns through renames.
 //! - The name mapping never passes a name from one column to another.
 
+mod audit;
 mod change;
 mod default;
 mod diff;
@@ -77,6 +78,7 @@ mod types;
 mod update;
 mod validate;
 
+pub use audit::{check_evolution, check_first_schema, check_readable};
 pub use change::{EditSchema, Position, RestoredColumn, SchemaChange};
 pub use default::DefaultValue;
 pub use diff::{Difference, describe_changes};

@@ -37,7 +37,7 @@ pub(super) struct Sound {
 }
 
 /// Errors that say what we lack, not what the view does.
-const BEYOND_US: [ErrorClass; 12] = [
+const BEYOND_US: [ErrorClass; 13] = [
     ErrorClass::PARSE_SYNTAX_ERROR,
     ErrorClass::UNRESOLVED_ROUTINE,
     ErrorClass::UNRESOLVABLE_TABLE_VALUED_FUNCTION,
@@ -48,6 +48,7 @@ const BEYOND_US: [ErrorClass; 12] = [
     ErrorClass::INVALID_TABLE_PROPERTY,
     ErrorClass::CORRUPT_FILE,
     ErrorClass::PATH_NOT_FOUND,
+    ErrorClass::PATH_NOT_ALLOWED,
     ErrorClass::STORAGE_FAILURE,
     ErrorClass::INTERNAL_ERROR,
 ];

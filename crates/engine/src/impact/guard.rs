@@ -4,16 +4,19 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use iceberg::TableUpdate;
+use iceberg::spec::TableMetadata;
 use nunatak_catalog::{
-    self as catalog, Catalog, Change, CommitOutcome, Entry, NamespaceIdent, Object, Properties, Storage,
-    TableIdent,
+    self as catalog, Catalog, Change, CommitOutcome, Entry, NamespaceIdent, Object, ObjectKind, Properties,
+    Storage, TableIdent,
 };
 use nunatak_dialect::Error;
 use uuid::Uuid;
 
 use super::policy::{Level, Policies};
+use super::positions::Shifts;
 use super::tracker::Tracker;
 use super::{Finding, Trial};
+use crate::hosting::Witness;
 use crate::lookup::sql_name;
 use crate::run::Run;
 
@@ -38,11 +41,65 @@ impl Guarded {
         Self { run }
     }
 
+    fn witness(&self) -> Option<&dyn Witness> {
+        self.run.session.0.witness.as_deref()
+    }
+
+    async fn judge_and_commit(&self, changes: Vec<Change>) -> catalog::Result<CommitOutcome> {
+        let real = self.run.catalog();
+        let is_served = self.witness().is_some();
+        if !changes.iter().any(|change| can_affect_views(change) || is_served && can_be_misused(change)) {
+            return real.commit(changes).await;
+        }
+        if let Some(names) = table_names(&changes)
+            && real.views_mentioning(&names).await?.is_empty()
+        {
+            let still_none = vec![Change::AssertMentions { names, views: Vec::new() }];
+            match real.commit([still_none, changes.clone()].concat()).await? {
+                CommitOutcome::Conflict(_) => {}
+                outcome => return Ok(outcome),
+            }
+        }
+        for _ in 0..MAX_ATTEMPTS {
+            let trial = Trial::new(&self.run);
+            if let conflict @ CommitOutcome::Conflict(_) = trial.overlay.commit(changes.clone()).await? {
+                return Ok(conflict);
+            }
+            let (assertions, notices) = match self.judge(&trial).await {
+                Ok(Judgement::Allowed(assertions, notices)) => (assertions, notices),
+                Ok(Judgement::Refused(findings)) => return Err(refusal(&findings)),
+                Ok(Judgement::Stale) => continue,
+                Err(error) => {
+                    let message =
+                        format!("The change could not be checked against the views. {}", error.message());
+                    return Err(catalog::Error::new(catalog::ErrorKind::Database, message)
+                        .with_hint("Nothing was changed."));
+                }
+            };
+            match real.commit([assertions, changes.clone()].concat()).await? {
+                CommitOutcome::Conflict(_) => {}
+                outcome => {
+                    if let Some(witness) = self.witness() {
+                        notices.iter().for_each(|notice| witness.warned(notice));
+                    }
+                    self.run.activity.notify(notices);
+                    return Ok(outcome);
+                }
+            }
+        }
+        let error = catalog::Error::new(
+            catalog::ErrorKind::Database,
+            "Views kept changing while this change was being checked against them.",
+        );
+        Err(error.with_hint("Nothing was changed. Run the statement again."))
+    }
+
     async fn judge(&self, trial: &Trial) -> Result<Judgement, Error> {
         let touched = trial.overlay.touched();
         let mut tracker = Tracker::new(&trial.before);
         let analysis = tracker.step(1, &trial.after, touched.clone()).await?;
         let findings = tracker.findings();
+        let shifts = self.witness().map(|_| Shifts::of(&tracker));
         let mut policies = Policies::new(trial.after.catalog());
         let (mut refusals, mut notices, mut enforced) = (Vec::new(), Vec::new(), Vec::new());
         let mut findings: std::collections::HashMap<_, _> =
@@ -52,6 +109,7 @@ impl Guarded {
         {
             let (name, policy) = (sql_name(ident), policies.of(ident, fate.view.as_ref()).await?);
             let failing = findings.remove(&name).filter(|finding| finding.has_any(&policy.fail_on));
+            let failing = failing.or_else(|| shifts.as_ref()?.finding(&name, &tracker));
             match policy.level {
                 Level::Off => {}
                 Level::Warn => notices
@@ -108,6 +166,34 @@ fn can_affect_views(change: &Change) -> bool {
     }
 }
 
+/// What our own statements use harmlessly, and another engine need not: it can call any version an adoption, or
+/// give a table a name that differs from another's only in case.
+fn can_be_misused(change: &Change) -> bool {
+    match change {
+        Change::ReplaceView { base, metadata } => {
+            base.metadata().current_version().representations()
+                != metadata.current_version().representations()
+        }
+        other => matches!(other, Change::CreateTable { .. } | Change::Register { .. }),
+    }
+}
+
+/// The names of what the changes touch, if that is only tables.
+fn table_names(changes: &[Change]) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    for change in changes {
+        match change {
+            Change::UpdateTable { base, .. } | Change::ReplaceTable { base, .. } => names.push(base.ident()),
+            Change::CreateTable { ident, .. } | Change::Drop { ident, kind: ObjectKind::Table } => {
+                names.push(ident)
+            }
+            Change::AssertUnchanged(_) => {}
+            _ => return None,
+        }
+    }
+    Some(names.into_iter().map(|ident| ident.name.clone()).collect())
+}
+
 fn sentence(finding: &Finding) -> String {
     let through = if finding.through.is_empty() {
         String::new()
@@ -143,43 +229,30 @@ fn refusal(findings: &[Finding]) -> catalog::Error {
 #[async_trait]
 impl Catalog for Guarded {
     async fn commit(&self, changes: Vec<Change>) -> catalog::Result<CommitOutcome> {
-        let real = self.run.catalog();
-        if !changes.iter().any(can_affect_views) {
-            return real.commit(changes).await;
+        let Some(witness) = self.witness() else { return self.judge_and_commit(changes).await };
+        let outcome = self.judge_and_commit(changes.clone()).await;
+        match &outcome {
+            Ok(CommitOutcome::Committed(results)) => witness.committed(&changes, results),
+            Err(error) if error.kind() == catalog::ErrorKind::Refused => witness.refused(error.message()),
+            _ => {}
         }
-        for _ in 0..MAX_ATTEMPTS {
-            let trial = Trial::new(&self.run);
-            if let conflict @ CommitOutcome::Conflict(_) = trial.overlay.commit(changes.clone()).await? {
-                return Ok(conflict);
-            }
-            let (assertions, notices) = match self.judge(&trial).await {
-                Ok(Judgement::Allowed(assertions, notices)) => (assertions, notices),
-                Ok(Judgement::Refused(findings)) => return Err(refusal(&findings)),
-                Ok(Judgement::Stale) => continue,
-                Err(error) => {
-                    let message =
-                        format!("The change could not be checked against the views. {}", error.message());
-                    return Err(catalog::Error::new(catalog::ErrorKind::Database, message)
-                        .with_hint("Nothing was changed."));
-                }
-            };
-            match real.commit([assertions, changes.clone()].concat()).await? {
-                CommitOutcome::Conflict(_) => {}
-                outcome => {
-                    self.run.activity.notify(notices);
-                    return Ok(outcome);
-                }
-            }
-        }
-        let error = catalog::Error::new(
-            catalog::ErrorKind::Database,
-            "Views kept changing while this change was being checked against them.",
-        );
-        Err(error.with_hint("Nothing was changed. Run the statement again."))
+        outcome
+    }
+
+    fn is_transactional(&self) -> bool {
+        self.run.catalog().is_transactional()
     }
 
     fn name(&self) -> &str {
         self.run.catalog().name()
+    }
+
+    async fn place_table(
+        &self,
+        ident: &TableIdent,
+        metadata: TableMetadata,
+    ) -> catalog::Result<TableMetadata> {
+        self.run.catalog().place_table(ident, metadata).await
     }
 
     fn storage(&self) -> &Storage {

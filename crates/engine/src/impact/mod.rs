@@ -11,6 +11,7 @@ mod finding;
 mod guard;
 mod losses;
 mod policy;
+mod positions;
 mod preview;
 mod refusals;
 mod tracker;

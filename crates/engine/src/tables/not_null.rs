@@ -29,15 +29,15 @@ impl Run {
         if ids.is_empty() || self.preview().is_some_and(|preview| preview.is_uncertain(table)) {
             return Ok(());
         }
+        self.require_filled(table, &ids).await
+    }
+
+    /// Fails if one of these fields of the table's current schema holds a null, on any branch.
+    pub async fn require_filled(&self, table: &Table, ids: &[i32]) -> Result<()> {
+        let schema = relaxed(table.metadata().current_schema(), ids)?;
         for head in branch_heads(table)? {
-            if let Some(column) = self
-                .first_with_nulls(
-                    table,
-                    Version { snapshot_id: Some(head), schema: Arc::clone(schema) },
-                    &ids,
-                )
-                .await?
-            {
+            let version = Version { snapshot_id: Some(head), schema: Arc::clone(&schema) };
+            if let Some(column) = self.first_with_nulls(table, version, ids).await? {
                 let message = format!(
                     "The column {column} of {} holds nulls, so it can't be made NOT NULL.",
                     sql_name(table.ident())
@@ -99,12 +99,7 @@ impl Run {
         };
         let mut ids = newly_required(&old.schema, current);
         ids.extend(current.field_id_to_fields().iter().filter(is_absent).map(|(id, _)| *id));
-        let plain = Schema::builder()
-            .with_fields(current.as_struct().fields().to_vec())
-            .build()
-            .map_err(Error::internal)?;
-        let relaxed = map_fields(&plain, |field| field.required &= !ids.contains(&field.id)).classify()?;
-        match self.first_with_nulls(table, Version { schema: Arc::new(relaxed), ..old }, &ids).await? {
+        match self.first_with_nulls(table, Version { schema: relaxed(current, &ids)?, ..old }, &ids).await? {
             None => Ok(()),
             Some(column) => {
                 let message = format!(
@@ -174,6 +169,15 @@ impl Run {
         }
         Ok(false)
     }
+}
+
+/// The schema with these fields optional, so that a scan gives their nulls and doesn't fail on them.
+fn relaxed(schema: &Schema, ids: &[i32]) -> Result<Arc<Schema>> {
+    let plain = Schema::builder()
+        .with_fields(schema.as_struct().fields().to_vec())
+        .build()
+        .map_err(Error::internal)?;
+    Ok(Arc::new(map_fields(&plain, |field| field.required &= !ids.contains(&field.id)).classify()?))
 }
 
 fn branch_heads(table: &Table) -> Result<BTreeSet<i64>> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use iceberg::spec::ViewMetadata;
 use nunatak_catalog::{
     Catalog, Change, Properties, SPARK_DIALECT, TableIdent, View, ViewDefinition, update_view_properties,
 };
@@ -16,16 +17,17 @@ use crate::errors::Classify;
 use crate::run::Run;
 use crate::settings::{ANSI, CASE_SENSITIVE, TIME_ZONE};
 
-const MODE: &str = "spark.view-schema-mode";
+pub(super) const MODE: &str = "spark.view-schema-mode";
 const NAMES_JSON: &str = "spark.query-column-names-json";
 const NAMES: &str = "spark.query-column-names";
 const SETTING: &str = "spark.sql-config.";
 /// Other engines keep old properties when they replace a view. This tells whether ours still describe its query.
-const QUERY_HASH: &str = "nunatak.query-sha256";
+pub(super) const QUERY_HASH: &str = "nunatak.query-sha256";
 /// And this, whether the names of the query's outputs are still those that we wrote.
 const NAMES_HASH: &str = "nunatak.query-column-names-sha256";
 const COLUMN_LIST: &str = "nunatak.column-list";
 const TRUE_TYPES: &str = "nunatak.column-types";
+pub(super) const DESCRIBING_COLUMNS: [&str; 5] = [TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH, COLUMN_LIST];
 
 /// Whether the property is part of a view's definition, rather than one of the user's.
 pub(crate) fn is_reserved_property(key: &str) -> bool {
@@ -191,28 +193,26 @@ impl Definition {
 
     /// Adds a version that differs from the view's in its schema alone, and keeps other engines' dialects.
     pub fn adopted_by(&self, view: &View) -> Result<Change> {
+        Ok(Change::ReplaceView { base: view.clone(), metadata: self.as_adopted_by(view)? })
+    }
+
+    pub fn as_adopted_by(&self, view: &View) -> Result<Arc<ViewMetadata>> {
         let (ours, set) = self.version("adopt", Some(view))?;
         let mut version = ViewDefinition::current(view.metadata());
         (version.schema, version.summary) = (ours.schema, ours.summary);
-        let metadata = version
-            .replace(
-                view.metadata(),
-                set,
-                &[TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH, COLUMN_LIST].map(String::from),
-            )
-            .classify()?;
-        Ok(Change::ReplaceView { base: view.clone(), metadata: Arc::new(metadata) })
+        Ok(Arc::new(version.replace(view.metadata(), set, &DESCRIBING_COLUMNS.map(String::from)).classify()?))
     }
 
     /// Stores the mode, which is a property and so adds no version.
     pub fn mode_stored_in(&self, view: &View) -> Result<Change> {
+        Ok(Change::ReplaceView { base: view.clone(), metadata: self.with_mode_stored(view)? })
+    }
+
+    pub(super) fn with_mode_stored(&self, view: &View) -> Result<Arc<ViewMetadata>> {
         let (_, set) = self.version("alter", None)?;
-        let metadata = update_view_properties(
-            view.metadata(),
-            set,
-            &[TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH, COLUMN_LIST].map(String::from),
-        );
-        Ok(Change::ReplaceView { base: view.clone(), metadata: Arc::new(metadata.classify()?) })
+        Ok(Arc::new(
+            update_view_properties(view.metadata(), set, &DESCRIBING_COLUMNS.map(String::from)).classify()?,
+        ))
     }
 
     fn version(&self, operation: &str, after: Option<&View>) -> Result<(ViewDefinition, Properties)> {
@@ -260,7 +260,7 @@ impl Definition {
 }
 
 /// False if another engine has replaced the query and left our properties behind.
-fn is_as_we_wrote_it(view: &View) -> bool {
+pub(super) fn is_as_we_wrote_it(view: &View) -> bool {
     let query = || ViewDefinition::current(view.metadata()).query().map(|query| hash(&query.sql));
     view.metadata().properties().get(QUERY_HASH).is_none_or(|stored| Some(stored) == query().as_ref())
 }

@@ -4,6 +4,7 @@ mod alter;
 mod columns;
 mod create;
 mod definition;
+mod foreign;
 mod rebind;
 mod refresh;
 mod stand_in;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use columns::{column_differences, same_columns};
 pub(crate) use definition::{Definition, is_reserved_property};
+pub(crate) use foreign::settle_foreign;
 use nunatak_catalog::{Change, CommitOutcome, View};
 use nunatak_dialect::names::{quoted_if_needed, same_name};
 use nunatak_dialect::{Error, ErrorClass, Result};
@@ -58,6 +60,9 @@ impl Run {
     /// Each is a compare-and-swap on the version that was read, so it never overwrites a newer
     /// definition. The statement has its answer either way, and the next reference tries again.
     pub async fn adopt(&self, analysis: &Analysis) {
+        if !self.session.0.catalog.is_transactional() {
+            return;
+        }
         for (view, adopted) in &analysis.adoptions {
             if let Ok(change) = adopted.adopted_by(view) {
                 let _ = self.catalog().commit(vec![change]).await;

@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use nunatak::Effect;
 
 pub use super::lake::Lake;
+use super::serve::{self, Serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,6 +56,9 @@ pub enum Command {
     /// Say what statements would do to views and data, and change nothing; with none, list broken views
     #[command(after_help = CHECK_EXAMPLES)]
     Check(Check),
+    /// Serve the warehouse to other engines as an Iceberg REST catalog, which guards its views
+    #[command(after_help = serve::HELP)]
+    Serve(Serve),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will load the script

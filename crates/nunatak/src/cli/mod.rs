@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod daemon;
 mod decode;
 mod interrupt;
 mod lake;
@@ -10,6 +11,7 @@ mod progress;
 mod report;
 mod runner;
 mod script;
+mod serve;
 mod shell;
 mod terminal;
 
@@ -59,6 +61,7 @@ pub fn main() -> Exit {
     match command {
         Command::Sql(options) => sql(&lake, &options).unwrap_or_else(|exit| exit),
         Command::Check(options) => check::run(&lake, &options).unwrap_or_else(|exit| exit),
+        Command::Serve(options) => serve::run(&lake, &options),
         Command::Completions { shell } => completions(shell),
     }
 }

@@ -18,6 +18,8 @@ mod process;
 mod races;
 mod scripts;
 mod serial_order;
+#[cfg(unix)]
+mod serve;
 mod spill;
 mod support;
 mod upkeep;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use iceberg::spec::{self, TableMetadata};
 use nunatak_schema::{
-    DefaultValue, EditSchema, NewColumn, Type, UpdateSchema, can_promote, describe_changes,
+    DefaultValue, EditSchema, NewColumn, Type, UpdateSchema, can_promote, check_evolution, describe_changes,
 };
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -95,6 +95,7 @@ fn every_accepted_update_commits_and_keeps_old_data_readable() {
             let differences = describe_changes(current.current_schema(), next.current_schema());
             assert_eq!(differences.is_empty(), evolved.is_noop(), "seed {seed}");
             assert_readable(current, &next);
+            assert_eq!(check_evolution(current, &next), Ok([].into()), "seed {seed}");
             versions.push(next);
             commits += 1;
         }

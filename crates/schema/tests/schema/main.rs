@@ -1,6 +1,7 @@
 //! Tests of `nunatak-schema`.
 #![cfg(test)]
 
+mod audit;
 mod builder;
 mod case;
 mod corpus;

@@ -1,0 +1,74 @@
+//! `nunatak serve`. The comments of its arguments are the text of `--help`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueHint};
+use nunatak::{Error, ErrorClass, Result};
+use nunatak_server::{Server, ServerOptions, Tls, Tokens};
+
+use super::args::{Lake, size_in_bytes};
+use super::{Exit, daemon};
+
+pub const HELP: &str = "\
+Environment:
+  NUNATAK_TOKEN            The bearer token that clients must send
+  NUNATAK_READ_ONLY_TOKEN  A second one, which may only read
+  NUNATAK_LOG              How much to log: error, warn, info (the default) or debug
+
+Example:
+  NUNATAK_TOKEN=$(openssl rand -hex 32) nunatak serve --listen 127.0.0.1:8181";
+
+#[derive(Debug, Args)]
+pub struct Serve {
+    /// Where the Iceberg REST catalog listens; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8181")]
+    listen: String,
+    /// Demand no token; on loopback only
+    #[arg(long)]
+    no_auth: bool,
+    /// Speak TLS, with the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key", value_hint = ValueHint::FilePath)]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in a PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_cert", value_hint = ValueHint::FilePath)]
+    tls_key: Option<PathBuf>,
+    /// The largest request [default: 16M]
+    #[arg(long, value_name = "SIZE", value_parser = size_in_bytes)]
+    max_body_size: Option<usize>,
+    /// How long a REST request may take to arrive, and again to be answered [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    request_timeout: Option<u32>,
+}
+
+pub fn run(lake: &Lake, arguments: &Serve) -> Exit {
+    daemon::run(async |stop| Server::bind(arguments.options(lake)?).await?.serve(stop).await)
+}
+
+impl Serve {
+    fn options(&self, lake: &Lake) -> Result<ServerOptions> {
+        let mut options = ServerOptions::new(lake.options(), &self.listen, self.tokens()?);
+        options.tls = self
+            .tls_cert
+            .clone()
+            .zip(self.tls_key.clone())
+            .map(|(certificate, key)| Tls { certificate, key });
+        options.max_body_bytes = self.max_body_size.unwrap_or(options.max_body_bytes);
+        if let Some(seconds) = self.request_timeout {
+            options.request_timeout = Duration::from_secs(seconds.into());
+        }
+        Ok(options)
+    }
+
+    fn tokens(&self) -> Result<Option<Tokens>> {
+        if self.no_auth {
+            tracing::warn!("with --no-auth, any program on this machine may change the warehouse");
+            return Ok(None);
+        }
+        let Some(full) = daemon::secret("NUNATAK_TOKEN") else {
+            return Err(Error::new(ErrorClass::INVALID_INPUT, "The server needs a token.")
+                .with_hint("Set NUNATAK_TOKEN, or pass --no-auth to serve this machine alone."));
+        };
+        Tokens::new(&full, daemon::secret("NUNATAK_READ_ONLY_TOKEN").as_deref()).map(Some)
+    }
+}

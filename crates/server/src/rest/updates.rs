@@ -1,0 +1,123 @@
+//! The checks of a table's updates that the `iceberg` crate leaves out, or answers with the wrong status.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use iceberg::TableUpdate;
+use iceberg::spec::{FormatVersion, MAIN_BRANCH, Snapshot, TableMetadata, Transform};
+
+use super::App;
+use super::failure::{Failure, Reply};
+
+/// Iceberg's libraries refuse to load a table whose history goes back in time by more than this.
+const CLOCK_SKEW_MS: i64 = 60_000;
+
+/// Before they are applied.
+pub(super) fn check_each(app: &App, base: &TableMetadata, updates: &[TableUpdate]) -> Reply<()> {
+    let mut numbers = Numbers::of(base);
+    for update in updates {
+        match update {
+            TableUpdate::AssignUuid { uuid } if *uuid != base.uuid() => {
+                return Err(Failure::bad_request("A table's UUID cannot change."));
+            }
+            TableUpdate::UpgradeFormatVersion { format_version } => numbers.format = *format_version,
+            TableUpdate::SetLocation { location } => app.check_location(location)?,
+            TableUpdate::SetProperties { updates } => app.check_folder_properties(updates)?,
+            TableUpdate::SetStatistics { statistics } => app.check_location(&statistics.statistics_path)?,
+            TableUpdate::SetPartitionStatistics { partition_statistics } => {
+                app.check_location(&partition_statistics.statistics_path)?;
+            }
+            TableUpdate::AddSnapshot { snapshot } => {
+                app.check_location(snapshot.manifest_list())?;
+                numbers.take(snapshot)?;
+            }
+            TableUpdate::SetSnapshotRef { ref_name, reference }
+                if ref_name == MAIN_BRANCH && !reference.is_branch() =>
+            {
+                return Err(Failure::bad_request("main must be a branch."));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// After they are applied.
+pub(super) fn check_result(next: &TableMetadata, updates: &[TableUpdate]) -> Reply<()> {
+    let check_schema_of = |snapshot: &Snapshot| match snapshot.schema_id() {
+        Some(id) if next.schema_by_id(id).is_none() => Err(Failure::bad_request(format!(
+            "The snapshot {} needs the schema {id}, which the table would not have.",
+            snapshot.snapshot_id()
+        ))),
+        _ => Ok(()),
+    };
+    updates.iter().try_for_each(|update| match update {
+        TableUpdate::AddSnapshot { snapshot } => check_schema_of(snapshot),
+        TableUpdate::RemoveSchemas { .. } => {
+            next.snapshots().try_for_each(|snapshot| check_schema_of(snapshot))
+        }
+        TableUpdate::AddSpec { .. } | TableUpdate::AddSortOrder { .. } => check_transforms(next),
+        _ => Ok(()),
+    })
+}
+
+pub(super) fn check_transforms(table: &TableMetadata) -> Reply<()> {
+    let partitions = table.partition_specs_iter().flat_map(|spec| spec.fields()).map(|field| field.transform);
+    let sorts = table.sort_orders_iter().flat_map(|order| &order.fields).map(|field| field.transform);
+    let is_invalid = |transform: &Transform| match transform {
+        Transform::Bucket(number) | Transform::Truncate(number) => {
+            i32::try_from(*number).map_or(true, |it| it == 0)
+        }
+        _ => false,
+    };
+    match partitions.chain(sorts).find(is_invalid) {
+        Some(transform) => {
+            Err(Failure::bad_request(format!("{transform} needs a number from 1 to {}.", i32::MAX)))
+        }
+        None => Ok(()),
+    }
+}
+
+/// What a new snapshot must come after. One that doesn't was built on an older version, so the client must
+/// build it again.
+struct Numbers {
+    format: FormatVersion,
+    sequence: i64,
+    next_row: u64,
+    time_ms: i64,
+}
+
+impl Numbers {
+    fn of(table: &TableMetadata) -> Self {
+        Self {
+            format: table.format_version(),
+            sequence: table.last_sequence_number(),
+            next_row: table.next_row_id(),
+            time_ms: table.last_updated_ms(),
+        }
+    }
+
+    fn take(&mut self, snapshot: &Snapshot) -> Reply<()> {
+        let (id, sequence, time_ms) =
+            (snapshot.snapshot_id(), snapshot.sequence_number(), snapshot.timestamp_ms());
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
+        if time_ms > now + CLOCK_SKEW_MS {
+            let message =
+                format!("The snapshot {id} is dated more than a minute ahead. Check the client's clock.");
+            return Err(Failure::bad_request(message));
+        }
+        let is_first = sequence == 0 && self.sequence == 0 && snapshot.parent_snapshot_id().is_none();
+        let behind = if self.format > FormatVersion::V1 && sequence <= self.sequence && !is_first {
+            format!("its sequence number {sequence} is not above {}", self.sequence)
+        } else if let Some(first) = snapshot.first_row_id().filter(|first| *first < self.next_row) {
+            format!("its first row id {first} is below {}", self.next_row)
+        } else if time_ms < self.time_ms - CLOCK_SKEW_MS {
+            "it is dated more than a minute before the table's last change".to_owned()
+        } else {
+            self.sequence = sequence;
+            self.time_ms = self.time_ms.max(time_ms);
+            self.next_row = self.next_row.saturating_add(snapshot.added_rows_count().unwrap_or(0));
+            return Ok(());
+        };
+        Err(Failure::conflict(format!("The snapshot {id} is out of date: {behind}.")))
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Debug;
 
 use async_trait::async_trait;
+use iceberg::spec::TableMetadata;
 use iceberg::{NamespaceIdent, TableIdent};
 use uuid::Uuid;
 
@@ -32,7 +33,15 @@ pub trait Catalog: Debug + Send + Sync {
     fn storage(&self) -> &Storage;
 
     /// A location for a new table or view: inside the warehouse whatever the name, and holding the UUID.
+    ///
+    /// A REST catalog chooses its own in its place, so call [`place_table`](Self::place_table) before writing there.
     fn new_location(&self, ident: &TableIdent, uuid: Uuid) -> String;
+
+    /// The metadata of a new, empty table, with the location, UUID and properties that the catalog wants it to
+    /// have. Nothing becomes visible.
+    async fn place_table(&self, _ident: &TableIdent, metadata: TableMetadata) -> Result<TableMetadata> {
+        Ok(metadata)
+    }
 
     /// The namespaces one level below `parent`, or those at the top, sorted. Fails if `parent` is missing.
     async fn list_namespaces(&self, parent: Option<&NamespaceIdent>) -> Result<Vec<NamespaceIdent>>;

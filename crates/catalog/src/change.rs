@@ -1,10 +1,12 @@
 //! What a commit changes, and how it ends.
 
+use std::collections::HashSet;
+
 use iceberg::spec::{TableMetadataRef, ViewMetadataRef};
 use iceberg::{NamespaceIdent, TableIdent, TableRequirement, TableUpdate};
 
 use crate::catalog::Properties;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind, Result};
 use crate::object::{Entry, Object, ObjectKind, Table, View};
 
 /// One step of a [commit](crate::Catalog::commit).
@@ -112,6 +114,30 @@ pub enum Change {
         /// The views that mention them, in any order.
         views: Vec<Entry>,
     },
+}
+
+impl Change {
+    fn is_assertion(&self) -> bool {
+        matches!(self, Self::AssertUnchanged(_) | Self::AssertAbsent(_) | Self::AssertMentions { .. })
+    }
+}
+
+/// The leading assertions and the other changes, if those fit in one request of the REST protocol.
+pub(crate) fn split_for_rest(changes: &[Change]) -> Result<(&[Change], &[Change])> {
+    let (assertions, writes) = changes.split_at(changes.iter().take_while(|it| it.is_assertion()).count());
+    let tables = writes.iter().filter_map(|change| match change {
+        Change::UpdateTable { base, .. } => Some(base.ident()),
+        _ => None,
+    });
+    let fits = writes.len() <= 1 || tables.collect::<HashSet<_>>().len() == writes.len();
+    if fits { Ok((assertions, writes)) } else { Err(not_atomic()) }
+}
+
+pub(crate) fn not_atomic() -> Error {
+    let message = "This needs one atomic commit of several changes, and the REST protocol has that only for \
+                   updates of different tables.";
+    Error::new(ErrorKind::Unsupported, message)
+        .with_hint("Nothing was changed. Make the changes one at a time, without CASCADE or BEGIN.")
 }
 
 /// How a commit ended.

@@ -238,6 +238,17 @@ impl Object {
     ) -> Result<Self> {
         let content = storage.read(location).await;
         let content = content.map_err(|error| error.context(format!("Cannot load the {kind} {ident}")))?;
+        Self::parse(storage, ident, kind, location, content)
+    }
+
+    /// Parses the content of a metadata file, unless the storage remembers it.
+    pub(crate) fn parse(
+        storage: &Storage,
+        ident: TableIdent,
+        kind: ObjectKind,
+        location: &str,
+        content: Bytes,
+    ) -> Result<Self> {
         let known = storage.parsed().get::<Self>(location, &content);
         if let Some(known) = known.filter(|known| known.kind() == kind) {
             return Ok(known.renamed(ident));

@@ -1,12 +1,17 @@
 //! How a session is opened.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
+use nunatak_catalog::RestCredentials;
+
 /// Where a session's warehouse and catalog are.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Options {
     pub(crate) warehouse: PathBuf,
     pub(crate) catalog: Option<String>,
+    pub(crate) catalog_credentials: RestCredentials,
+    pub(crate) catalog_warehouse: Option<String>,
     pub(crate) catalog_name: String,
     pub(crate) catalog_aliases: Vec<String>,
     pub(crate) memory_limit: Option<usize>,
@@ -19,6 +24,8 @@ impl Options {
         Self {
             warehouse: warehouse.as_ref().to_owned(),
             catalog: None,
+            catalog_credentials: RestCredentials::None,
+            catalog_warehouse: None,
             catalog_name: "nunatak".into(),
             catalog_aliases: Vec::new(),
             memory_limit: None,
@@ -26,10 +33,39 @@ impl Options {
         }
     }
 
-    /// Keeps the catalog elsewhere, as in `sqlite:/data/catalog.db`.
+    /// Keeps the catalog elsewhere, as in `sqlite:/data/catalog.db`, `postgres://host/lake` or `https://host/api`.
+    ///
+    /// The last is an Iceberg REST catalog. It places its tables itself, so the warehouse's folder plays no part.
     #[must_use]
     pub fn catalog(self, uri: impl Into<String>) -> Self {
         Self { catalog: Some(uri.into()), ..self }
+    }
+
+    /// Signs in to a REST catalog with a bearer token.
+    #[must_use]
+    pub fn catalog_token(self, token: impl Into<String>) -> Self {
+        Self { catalog_credentials: RestCredentials::Token(token.into()), ..self }
+    }
+
+    /// Signs in to a REST catalog with OAuth client credentials, in place of a token.
+    ///
+    /// Unless given, `url` is the catalog's `v1/oauth/tokens` and `scope` is `catalog`.
+    #[must_use]
+    pub fn catalog_oauth(
+        self,
+        client_id: impl Into<String>,
+        client_secret: impl Into<String>,
+        url: Option<String>,
+        scope: Option<String>,
+    ) -> Self {
+        let (client_id, client_secret) = (client_id.into(), client_secret.into());
+        Self { catalog_credentials: RestCredentials::OAuth { client_id, client_secret, url, scope }, ..self }
+    }
+
+    /// Asks a REST catalog for one of its warehouses, by name or location.
+    #[must_use]
+    pub fn catalog_warehouse(self, warehouse: impl Into<String>) -> Self {
+        Self { catalog_warehouse: Some(warehouse.into()), ..self }
     }
 
     /// The catalog's name in SQL and in the catalog's own tables. It is `nunatak` unless set.
@@ -55,5 +91,18 @@ impl Options {
     pub fn catalog_alias(mut self, name: impl Into<String>) -> Self {
         self.catalog_aliases.push(name.into());
         self
+    }
+}
+
+/// Leaves out the catalog's address, which may hold a password.
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("warehouse", &self.warehouse)
+            .field("catalog_name", &self.catalog_name)
+            .field("catalog_aliases", &self.catalog_aliases)
+            .field("memory_limit", &self.memory_limit)
+            .field("confined_to", &self.confined_to)
+            .finish_non_exhaustive()
     }
 }

@@ -23,6 +23,7 @@ use iceberg::TableIdent;
 use iceberg::spec::TableMetadata;
 use serde_json::Value;
 
+pub(crate) use self::schema::render as render_schema;
 pub(crate) use self::table::{parse_table, write_table, write_table_quickly};
 pub(crate) use self::view::{parse_view, write_view, write_view_quickly};
 use crate::error::{Error, ErrorKind, Result};

@@ -66,7 +66,7 @@ fn check_type(field_type: &Value, path: &str) -> Result<()> {
     Err(unsupported(format!("the column `{path}` has the type {name}, which is not supported")))
 }
 
-pub(super) fn render(schema: &Schema) -> Result<Value> {
+pub(crate) fn render(schema: &Schema) -> Result<Value> {
     let mut json = serde_json::to_value(without_defaults(schema)?).map_err(unwritable)?;
     if let Some(Value::Array(ids)) = json.get_mut("identifier-field-ids") {
         ids.sort_by_key(Value::as_i64);

@@ -171,7 +171,7 @@ impl Ledger for Layer<'_> {
     }
 
     async fn asserted_mentions(&mut self, names: &[String]) -> Result<Vec<Entry>> {
-        let in_base = sorted(self.overlay.base.catalog().views_mentioning(names).await?);
+        let in_base = sorted(self.overlay.base.views_mentioning(names).await?);
         let found = self.mentions(names, &in_base).await;
         // Where the base has moved on, the assertion was about the version that was seen.
         for entry in in_base.iter().chain(&found) {

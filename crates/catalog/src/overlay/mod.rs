@@ -16,14 +16,14 @@ use self::edits::Edits;
 use self::layer::Layer;
 use self::seen::Seen;
 use crate::catalog::{Catalog, Properties};
-use crate::change::{Change, CommitOutcome};
+use crate::change::{Change, CommitOutcome, split_for_rest};
 use crate::error::Result;
 use crate::object::{Entry, Object};
 use crate::rules::{self, Stop, no_such_namespace};
 use crate::storage::Storage;
 
 /// A copy-on-write layer over a catalog. Its commits follow the rules of [`SqlCatalog`](crate::SqlCatalog),
-/// and stay in memory.
+/// and stay in memory. Over a REST catalog, it also refuses a commit that would not fit in one request.
 ///
 /// It keeps the first version that it sees of each object, whatever happens to the base afterwards, and
 /// asks the base only for what it is asked for. The base may be read-only, or another overlay.
@@ -65,6 +65,9 @@ impl Overlay {
     }
 
     async fn try_commit(&self, changes: Vec<Change>) -> Result<CommitOutcome, Stop> {
+        if !self.is_transactional() {
+            split_for_rest(&changes)?;
+        }
         let steps = rules::prepare(self.storage(), changes).await?;
         let _turn = self.turn.write().await;
         let mut layer = Layer::new(self);
@@ -129,6 +132,10 @@ impl Catalog for Overlay {
         self.try_commit(changes).await.or_else(Stop::into_outcome)
     }
 
+    fn is_transactional(&self) -> bool {
+        self.base.catalog().is_transactional()
+    }
+
     async fn entries_like(&self, ident: &TableIdent) -> Result<Vec<Entry>> {
         let _turn = self.turn.read().await;
         Layer::new(self).entries_like(ident).await
@@ -141,7 +148,7 @@ impl Catalog for Overlay {
 
     async fn views_mentioning(&self, names: &[String]) -> Result<Vec<Entry>> {
         let _turn = self.turn.read().await;
-        let in_base = self.base.catalog().views_mentioning(names).await?;
+        let in_base = self.base.views_mentioning(names).await?;
         Ok(Layer::new(self).mentions(names, &in_base).await)
     }
 }

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use iceberg::{NamespaceIdent, TableIdent};
+use tokio::sync::OnceCell;
 
 use super::lock;
 use crate::catalog::{Catalog, Properties, empty_if_dropped, folded};
 use crate::error::Result;
 use crate::mentions::{Words, words_of};
 use crate::object::{Entry, Object, ObjectKind};
+use crate::rest::ViewWords;
 
 /// Remembers each answer of a catalog. The first answer about a name is the one that stays.
 #[derive(Debug)]
@@ -22,6 +24,9 @@ pub(super) struct Seen {
     spellings: Mutex<HashMap<Vec<String>, Vec<Entry>>>,
     namespaces: Mutex<HashMap<NamespaceIdent, Option<Properties>>>,
     children: Mutex<HashMap<Option<NamespaceIdent>, Vec<NamespaceIdent>>>,
+    /// For a REST catalog, where a search for views walks every namespace and loads every view.
+    views: OnceCell<Vec<Entry>>,
+    view_words: OnceCell<ViewWords>,
 }
 
 impl Seen {
@@ -34,6 +39,8 @@ impl Seen {
             spellings: Mutex::default(),
             namespaces: Mutex::default(),
             children: Mutex::default(),
+            views: OnceCell::new(),
+            view_words: OnceCell::new(),
         }
     }
 
@@ -73,11 +80,12 @@ impl Seen {
         let Some(pinned) = self.pin(ident, latest.as_ref().map(Object::entry)) else { return Ok(None) };
         let object = match (latest, &pinned.metadata_location) {
             (Some(latest), Some(location)) if latest.metadata_location() == location => latest,
-            (_, Some(location)) => {
+            // A REST catalog hands out metadata itself, and its files may be out of our reach.
+            (_, Some(location)) if self.catalog.is_transactional() => {
                 Object::read(self.catalog.storage(), ident.clone(), pinned.kind, location).await?
             }
-            (Some(latest), None) => latest,
-            (None, None) => return Ok(None),
+            (Some(latest), _) => latest,
+            (None, _) => return Ok(None),
         };
         let object = lock(&self.objects).entry(ident.clone()).or_insert(object).clone();
         // A listing may have left the pointer out.
@@ -99,7 +107,22 @@ impl Seen {
     }
 
     pub(super) async fn all_views(&self) -> Result<Vec<Entry>> {
-        Ok(self.pin_all(self.catalog.all_views().await?, |entry| entry.kind == ObjectKind::View))
+        let listing = if self.catalog.is_transactional() {
+            self.catalog.all_views().await?
+        } else {
+            self.views.get_or_try_init(|| self.catalog.all_views()).await?.clone()
+        };
+        Ok(self.pin_all(listing, |entry| entry.kind == ObjectKind::View))
+    }
+
+    pub(super) async fn views_mentioning(&self, names: &[String]) -> Result<Vec<Entry>> {
+        if self.catalog.is_transactional() || names.is_empty() {
+            return self.catalog.views_mentioning(names).await;
+        }
+        let load = || async {
+            ViewWords::load(self.all_views().await?, |ident| async move { self.load(&ident).await }).await
+        };
+        Ok(self.view_words.get_or_try_init(load).await?.mentioning(names))
     }
 
     pub(super) async fn entries_like(&self, ident: &TableIdent) -> Result<Vec<Entry>> {

@@ -88,6 +88,13 @@ impl Run {
                 None
             }
             Some(rows) => {
+                table = match table.placed_by(&*self.session.0.catalog).await.classify() {
+                    Ok(placed) => placed,
+                    Err(error) => {
+                        unless_taken(Err(error), create.mode == CreateMode::IfNotExists)?;
+                        return Ok(Ok((Rows::none(), Vec::new())));
+                    }
+                };
                 let stored = sql_fields(table.metadata().current_schema())?.into_iter().zip(rows.values());
                 let stored = stored
                     .map(|(field, value)| (field.clone(), cast::convert(&self.context, value, &field.ty)))

@@ -7,14 +7,16 @@ use nunatak::Options;
 
 use super::args::size_in_bytes;
 
-#[derive(Debug, Args)]
+const DEFAULT_WAREHOUSE: &str = "./warehouse";
+
+#[derive(Args)]
 #[command(next_help_heading = "Warehouse and catalog", next_display_order = 100)]
 pub struct Lake {
-    /// Where tables are kept; made on first write
-    #[arg(long, global = true, env = "NUNATAK_WAREHOUSE", value_name = "DIR", default_value = "./warehouse")]
+    /// Where tables are kept: a folder, made on first write, or s3://BUCKET/PATH; with a REST catalog, which of its warehouses
+    #[arg(long, global = true, env = "NUNATAK_WAREHOUSE", value_name = "DIR", default_value = DEFAULT_WAREHOUSE)]
     #[arg(value_hint = ValueHint::DirPath)]
     pub warehouse: PathBuf,
-    /// The catalog, such as sqlite:lake.db [default: catalog.db in the warehouse]
+    /// The catalog: sqlite:FILE, postgres://HOST/DATABASE, or the http(s):// address of a REST catalog [default: catalog.db in the warehouse]
     // The address may hold a password, which the help must not show.
     #[arg(long, global = true, env = "NUNATAK_CATALOG", value_name = "URI", hide_env_values = true)]
     catalog: Option<String>,
@@ -33,8 +35,11 @@ impl Lake {
     /// The library's options. An empty value, as from `NUNATAK_CATALOG=`, counts as none.
     pub fn options(&self) -> Options {
         let mut options = Options::new(&self.warehouse);
-        if let Some(uri) = self.catalog.as_deref().filter(|uri| !uri.is_empty()) {
-            options = options.catalog(uri);
+        if let Some(uri) = self.catalog() {
+            options = with_credentials(options.catalog(uri));
+        }
+        if self.warehouse.as_os_str() != DEFAULT_WAREHOUSE {
+            options = options.catalog_warehouse(self.warehouse.to_string_lossy());
         }
         if let Some(name) = self.catalog_name.as_deref().filter(|name| !name.is_empty()) {
             options = options.catalog_name(name);
@@ -48,6 +53,44 @@ impl Lake {
 
     /// Whether the catalog is the warehouse's own, and there is no warehouse yet.
     pub fn is_absent(&self) -> bool {
-        self.catalog.as_deref().is_none_or(str::is_empty) && matches!(self.warehouse.try_exists(), Ok(false))
+        let is_folder = !self.warehouse.to_string_lossy().contains("://");
+        self.catalog().is_none() && is_folder && matches!(self.warehouse.try_exists(), Ok(false))
+    }
+
+    /// What to call it in a greeting: the warehouse, or a REST catalog's server.
+    pub fn label(&self) -> String {
+        let server = self.catalog().and_then(|uri| {
+            let (scheme, rest) = uri.split_once("://")?;
+            let host = rest.split(['/', '?', '#']).next()?.rsplit('@').next()?;
+            scheme.to_ascii_lowercase().starts_with("http").then(|| format!("{scheme}://{host}"))
+        });
+        server.unwrap_or_else(|| self.warehouse.to_string_lossy().into_owned())
+    }
+
+    fn catalog(&self) -> Option<&str> {
+        self.catalog.as_deref().filter(|uri| !uri.is_empty())
+    }
+}
+
+/// Leaves out the catalog's address, which may hold a password.
+impl std::fmt::Debug for Lake {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Lake").field(&self.label()).finish()
+    }
+}
+
+/// Secrets have no flags, since other users can see a command's arguments.
+fn with_credentials(options: Options) -> Options {
+    let variable = |name: &str| {
+        std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|it| !it.is_empty())
+    };
+    match (variable("NUNATAK_OAUTH_CLIENT_ID"), variable("NUNATAK_OAUTH_CLIENT_SECRET")) {
+        (None, None) => variable("NUNATAK_TOKEN").into_iter().fold(options, Options::catalog_token),
+        (id, secret) => options.catalog_oauth(
+            id.unwrap_or_default(),
+            secret.unwrap_or_default(),
+            variable("NUNATAK_OAUTH_URL"),
+            variable("NUNATAK_OAUTH_SCOPE"),
+        ),
     }
 }

@@ -156,6 +156,18 @@ impl NewTable {
         Ok(Self { metadata: builder.build()?.metadata, ..self })
     }
 
+    /// Lets the catalog choose the location. On a REST catalog, this must come before writing rows.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Catalog`] if that catalog finds the name taken or its namespace missing.
+    pub async fn placed_by(self, catalog: &dyn Catalog) -> Result<Self> {
+        if self.replaces.is_some() {
+            return Ok(self);
+        }
+        Ok(Self { metadata: catalog.place_table(&self.ident, self.metadata).await?, ..self })
+    }
+
     /// Says that the rows were worked out from the table that is replaced. The commit is then
     /// [stale](Error::is_stale) if those have changed.
     #[must_use]

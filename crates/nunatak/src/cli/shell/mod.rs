@@ -35,7 +35,7 @@ fn converse(runner: &mut Runner, lake: &Lake) -> Result<Exit, Exit> {
     report::say(&format!(
         "nunatak {} on {}. End statements with ; and type help for help.",
         env!("CARGO_PKG_VERSION"),
-        escaped(&lake.warehouse.to_string_lossy())
+        escaped(&lake.label())
     ));
     loop {
         let state = if runner.session.in_transaction() { " (in transaction)" } else { "" };

@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use iceberg::{NamespaceIdent, TableIdent};
 
 use super::SqlCatalog;
+use super::database::CommitFailure;
+use super::postgres::Locks;
 use super::rows::Rows;
 use super::search::{Search, Texts, read_texts};
-use super::sqlite::CommitFailure;
 use crate::catalog::Properties;
 use crate::change::{Change, CommitOutcome};
 use crate::error::Result;
@@ -14,6 +15,9 @@ use crate::mentions::words_of;
 use crate::object::{Entry, Object, ObjectKind};
 use crate::rules::{self, Ledger, Step, Stop, base_of};
 use crate::storage::{Storage, UncommittedFiles};
+
+/// How often a transaction starts again after the database surprised it.
+const MAX_RESTARTS: usize = 2;
 
 pub(super) async fn commit(catalog: &SqlCatalog, changes: Vec<Change>) -> Result<CommitOutcome> {
     if changes.is_empty() {
@@ -29,16 +33,30 @@ async fn try_commit(catalog: &SqlCatalog, changes: Vec<Change>) -> Result<Commit
     let texts = if catalog.gaps.is_repair_due(&steps) { catalog.repair_index().await? } else { Texts::new() };
     let files = write_metadata_files(storage, &steps).await?;
 
-    let mut writer = catalog.database.write().await?;
-    rules::apply(&mut SqlLedger { rows: writer.rows(&catalog.name), storage, texts }, &steps).await?;
+    let rows = apply(catalog, &steps, &texts).await?;
     files.keep();
-    match writer.commit().await {
+    match rows.commit().await {
         Ok(()) => Ok(rules::committed(steps)),
         Err(CommitFailure::Unknown(error)) => Ok(CommitOutcome::Unknown(error)),
         Err(CommitFailure::NotApplied(error)) => {
             files.release();
             Err(error.into())
         }
+    }
+}
+
+/// Gives the transaction in which the steps were applied, to be committed.
+async fn apply<'a>(catalog: &'a SqlCatalog, steps: &[Step], texts: &'a Texts) -> Result<Rows<'a>, Stop> {
+    let locks = Locks::for_commit(&catalog.database.catalog, steps);
+    let mut restarts = 0;
+    loop {
+        let mut ledger = SqlLedger { rows: catalog.database.write(&locks).await?, catalog, texts };
+        let Err(stop) = rules::apply(&mut ledger, steps).await else { return Ok(ledger.rows) };
+        ledger.rows.end().await;
+        if !ledger.rows.was_surprised || restarts == MAX_RESTARTS {
+            return Err(stop);
+        }
+        restarts += 1;
     }
 }
 
@@ -61,20 +79,28 @@ async fn write_metadata_files(storage: &Storage, steps: &[Step]) -> Result<Uncom
 /// A namespace may exist only through what is in it, so it is marked whenever that changes.
 struct SqlLedger<'a> {
     rows: Rows<'a>,
-    storage: &'a Storage,
+    catalog: &'a SqlCatalog,
     /// The files that were read beforehand, and so need not be read with the lock held.
-    texts: Texts,
+    texts: &'a Texts,
 }
 
 #[async_trait]
 impl Ledger for SqlLedger<'_> {
     async fn entry(&mut self, ident: &TableIdent) -> Result<Option<Entry>> {
+        self.rows.entry_to_change(ident).await
+    }
+
+    async fn asserted_entry(&mut self, ident: &TableIdent) -> Result<Option<Entry>> {
         self.rows.entry(ident).await
     }
 
     async fn asserted_mentions(&mut self, names: &[String]) -> Result<Vec<Entry>> {
+        if let Some(views) = Search::at_once(&mut self.rows, names).await? {
+            return Ok(views);
+        }
         let search = Search::start(&mut self.rows, names).await?;
-        let texts = read_texts(self.storage, &search.unindexed, &self.texts).await;
+        self.catalog.gaps.note(&search.unindexed);
+        let texts = read_texts(&self.catalog.storage, &search.unindexed, self.texts).await;
         Ok(search.finish(&texts))
     }
 

@@ -3,13 +3,14 @@
 //! It describes metadata files, which never change, and takes names from `iceberg_tables`. So whatever
 //! another engine does, a row is never wrong: it is missing, or it is unused.
 
-use std::collections::HashSet;
+use std::sync::atomic::Ordering;
 
 use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
-use super::rows::{Layout, Rows, entry_of};
-use super::sqlite::{CLUSTERED, COUNT_INDEX_PARTS};
+use super::layout::Layout;
+use super::rows::{Rows, entry_of};
+use super::{postgres, sqlite};
 use crate::error::Result;
 use crate::mentions::Words;
 use crate::object::Entry;
@@ -17,30 +18,40 @@ use crate::object::Entry;
 const WORDS_PER_INSERT: usize = 200;
 
 /// Another layout gets other names, so that releases which differ can share a catalog.
-fn parts() -> [String; 4] {
-    [
-        format!(
-            "CREATE TABLE nunatak_view_files_v1 (
+fn definition(is_postgres: bool) -> String {
+    let clustered = if is_postgres { "" } else { "WITHOUT ROWID" };
+    let tables = format!(
+        "DROP TABLE IF EXISTS nunatak_view_files_v1;
+        DROP TABLE IF EXISTS nunatak_view_words_v1;
+        CREATE TABLE nunatak_view_files_v1 (
                 catalog_name VARCHAR(255) NOT NULL,
                 metadata_location VARCHAR(1000) NOT NULL,
                 file_id BIGINT NOT NULL UNIQUE,
-                PRIMARY KEY (catalog_name, metadata_location)) {CLUSTERED}"
-        ),
-        format!(
-            "CREATE TABLE nunatak_view_words_v1 (
+                PRIMARY KEY (catalog_name, metadata_location)) {clustered};
+        CREATE TABLE nunatak_view_words_v1 (
                 word VARCHAR(255) NOT NULL,
                 file_id BIGINT NOT NULL,
-                PRIMARY KEY (word, file_id)) {CLUSTERED}"
-        ),
-        "CREATE INDEX nunatak_view_words_by_file_v1 ON nunatak_view_words_v1 (file_id)".to_owned(),
+                PRIMARY KEY (word, file_id)) {clustered};
+        CREATE INDEX nunatak_view_words_by_file_v1 ON nunatak_view_words_v1 (file_id)"
+    );
+    // PostgreSQL limits the size of an index's entry.
+    let covered = if is_postgres { "" } else { ", table_namespace, table_name, iceberg_type" };
+    let pointers = format!(
         "CREATE INDEX IF NOT EXISTS nunatak_view_pointers_v1
-            ON iceberg_tables (catalog_name, metadata_location, table_namespace, table_name, iceberg_type)
+            ON iceberg_tables (catalog_name, metadata_location{covered})
             WHERE iceberg_type = 'VIEW'"
-            .to_owned(),
-    ]
+    );
+    if is_postgres {
+        // Another engine's role may own `iceberg_tables`, and searches are right without any of this.
+        postgres::if_allowed(&format!("{tables}; {}", postgres::if_allowed(&pointers)))
+    } else {
+        format!("{tables}; {pointers}")
+    }
 }
 
 /// The files of views that are not indexed, or the reverse. `ORDER BY` makes it one merge of two indexes.
+///
+/// This is the one query of a search whose cost grows with the catalog.
 macro_rules! compare {
     (pointers) => {
         "SELECT metadata_location FROM iceberg_tables WHERE catalog_name = $1 AND iceberg_type = 'VIEW'"
@@ -58,23 +69,49 @@ type ViewRow = (String, String, Option<String>);
 impl Rows<'_> {
     async fn has_index(&mut self) -> Result<bool> {
         if self.has_index.is_none() {
-            let counts: Vec<(i64,)> = self.run(COUNT_INDEX_PARTS, &[]).await?;
-            self.has_index = Some(counts == [(parts().len() as i64,)]);
+            let sql = if self.is_postgres() { postgres::HAS_INDEX } else { sqlite::HAS_INDEX };
+            let purpose = if self.is_writing { "INSERT" } else { "SELECT" };
+            let has_index = self.run::<(bool,)>(sql, &[purpose]).await? == [(true,)];
+            self.database.had_index.store(has_index, Ordering::Relaxed);
+            self.has_index = Some(has_index);
         }
         Ok(self.has_index == Some(true))
     }
 
-    /// Makes the index afresh if any part of it is missing.
-    async fn ensure_index(&mut self) -> Result<()> {
+    /// Makes the index afresh if any part of it is missing, and says whether this role can write it.
+    async fn ensure_index(&mut self) -> Result<bool> {
         if !self.has_index().await? {
-            self.define("DROP TABLE IF EXISTS nunatak_view_files_v1").await?;
-            self.define("DROP TABLE IF EXISTS nunatak_view_words_v1").await?;
-            for part in parts() {
-                self.define(AssertSqlSafe(part)).await?;
-            }
-            self.has_index = Some(true);
+            self.define(&definition(self.is_postgres())).await?;
+            self.has_index = None;
         }
-        Ok(())
+        self.has_index().await
+    }
+
+    /// The views that have all the words, if the database can tell in one statement. Most guarded commits need
+    /// no more than this.
+    pub(super) async fn views_at_once(&mut self, words: &Words) -> Result<Option<Vec<Entry>>> {
+        const ANY_VIEW: &str = concat!(compare!(pointers), " LIMIT 1");
+        /// A row without a file, if the index lacks a view.
+        const ANY_GAP: &str = concat!(
+            " UNION ALL SELECT '', '', NULL FROM (",
+            compare!(pointers except files),
+            " LIMIT 1) AS gaps"
+        );
+        if self.layout == Layout::V0 {
+            return Ok(Some(Vec::new()));
+        }
+        if !self.database.had_index.load(Ordering::Relaxed) {
+            if self.run::<()>(ANY_VIEW, &[]).await?.is_empty() {
+                return Ok(Some(Vec::new()));
+            }
+            if !self.has_index().await? {
+                return Ok(None);
+            }
+        }
+        let (sql, words) = search_for(words);
+        let rows: Vec<ViewRow> = self.run(AssertSqlSafe(sql + ANY_GAP), &words).await?;
+        let is_complete = rows.iter().all(|(_, _, file)| file.is_some());
+        is_complete.then(|| rows.into_iter().map(view_of).collect()).transpose()
     }
 
     pub(super) async fn views(&mut self) -> Result<Vec<Entry>> {
@@ -86,27 +123,19 @@ impl Rows<'_> {
         self.run(SQL, &[]).await?.into_iter().map(view_of).collect()
     }
 
-    /// The views that the index does not know. This is the one query whose cost grows with the catalog.
+    /// The views that the index does not know.
     pub(super) async fn unindexed_views(&mut self) -> Result<Vec<Entry>> {
-        const AT: &str = "SELECT table_namespace, table_name, metadata_location FROM iceberg_tables
-            WHERE catalog_name = $1 AND iceberg_type = 'VIEW' AND metadata_location = $2";
-        /// With more than this, one pass over all the views is cheaper than a query for each.
-        const FEW: usize = 64;
+        const SQL: &str = "SELECT table_namespace, table_name, metadata_location FROM iceberg_tables t
+            WHERE catalog_name = $1 AND iceberg_type = 'VIEW' AND NOT EXISTS (SELECT 1 FROM nunatak_view_files_v1 f
+                WHERE f.catalog_name = $1 AND f.metadata_location = t.metadata_location)";
         if !self.has_index().await? {
             return self.views().await;
         }
-        let files: Vec<(Option<String>,)> = self.run(compare!(pointers except files), &[]).await?;
-        let files: HashSet<_> = files.into_iter().map(|(file,)| file).collect();
-        if files.len() > FEW || files.contains(&None) {
-            let mut views = self.views().await?;
-            views.retain(|view| files.contains(&view.metadata_location));
-            return Ok(views);
+        // Much the cheaper way to learn that there are none.
+        if self.run::<()>(concat!(compare!(pointers except files), " LIMIT 1"), &[]).await?.is_empty() {
+            return Ok(Vec::new());
         }
-        let mut rows = Vec::new();
-        for file in files.into_iter().flatten() {
-            rows.extend(self.run(AT, &[&file]).await?);
-        }
-        rows.into_iter().map(view_of).collect()
+        self.run(SQL, &[]).await?.into_iter().map(view_of).collect()
     }
 
     /// The indexed files that no view points at.
@@ -120,33 +149,19 @@ impl Rows<'_> {
 
     /// The indexed views that have all the words, of which there must be one.
     pub(super) async fn indexed_views_with(&mut self, words: &Words) -> Result<Vec<Entry>> {
-        // CROSS JOIN fixes the order in SQLite.
-        const SQL: &str = "SELECT t.table_namespace, t.table_name, t.metadata_location
-            FROM nunatak_view_words_v1 w CROSS JOIN nunatak_view_files_v1 f CROSS JOIN iceberg_tables t
-            WHERE w.word = $2 AND f.file_id = w.file_id AND f.catalog_name = $1
-            AND t.catalog_name = $1 AND t.iceberg_type = 'VIEW' AND t.metadata_location = f.metadata_location";
         if !self.has_index().await? {
             return Ok(Vec::new());
         }
-        // The longest word is likely to be the rarest.
-        let mut words: Vec<_> = words.iter().map(String::as_str).collect();
-        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-        let mut sql = SQL.to_owned();
-        if words.len() > 1 {
-            let others: Vec<_> = (3..words.len() + 2).map(|n| format!("${n}")).collect();
-            sql += &format!(
-                " AND {} = (SELECT count(*) FROM nunatak_view_words_v1 WHERE file_id = w.file_id AND word IN ({}))",
-                others.len(),
-                others.join(", ")
-            );
-        }
+        let (sql, words) = search_for(words);
         self.run(AssertSqlSafe(sql), &words).await?.into_iter().map(view_of).collect()
     }
 
     pub(super) async fn index_file(&mut self, file: &str, words: &Words) -> Result<()> {
         const SQL: &str = "INSERT INTO nunatak_view_files_v1 (catalog_name, metadata_location, file_id)
             VALUES ($1, $2, CAST($3 AS BIGINT)) ON CONFLICT DO NOTHING RETURNING file_id";
-        self.ensure_index().await?;
+        if !self.ensure_index().await? {
+            return Ok(());
+        }
         // Random, since databases have no common way to count.
         let id = (Uuid::new_v4().as_u64_pair().1 as i64).to_string();
         if self.run::<(i64,)>(SQL, &[file, &id]).await?.is_empty() {
@@ -178,6 +193,28 @@ impl Rows<'_> {
         }
         Ok(())
     }
+}
+
+/// The query for the indexed views that have all the words, and its arguments.
+fn search_for(words: &Words) -> (String, Vec<&str>) {
+    // CROSS JOIN fixes the order.
+    const SQL: &str = "SELECT t.table_namespace, t.table_name, t.metadata_location
+        FROM nunatak_view_words_v1 w CROSS JOIN nunatak_view_files_v1 f CROSS JOIN iceberg_tables t
+        WHERE w.word = $2 AND f.file_id = w.file_id AND f.catalog_name = $1
+        AND t.catalog_name = $1 AND t.iceberg_type = 'VIEW' AND t.metadata_location = f.metadata_location";
+    // The longest word is likely to be the rarest.
+    let mut words: Vec<_> = words.iter().map(String::as_str).collect();
+    words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+    let mut sql = SQL.to_owned();
+    if words.len() > 1 {
+        let others: Vec<_> = (3..words.len() + 2).map(|n| format!("${n}")).collect();
+        sql += &format!(
+            " AND {} = (SELECT count(*) FROM nunatak_view_words_v1 WHERE file_id = w.file_id AND word IN ({}))",
+            others.len(),
+            others.join(", ")
+        );
+    }
+    (sql, words)
 }
 
 fn view_of((namespace, name, file): ViewRow) -> Result<Entry> {

@@ -1,17 +1,22 @@
 //! A catalog in a SQL database, in the layout of Iceberg's JDBC catalog.
 
 mod commit;
+mod database;
 mod index;
+mod layout;
+mod postgres;
 mod rows;
 mod search;
 mod sqlite;
+
+use std::fmt;
 
 use async_trait::async_trait;
 use iceberg::{NamespaceIdent, TableIdent};
 use uuid::Uuid;
 
+use self::database::{Backend, Database};
 use self::search::Gaps;
-use self::sqlite::Database;
 use crate::catalog::{Catalog, Properties};
 use crate::change::{Change, CommitOutcome};
 use crate::error::{Error, ErrorKind, Result};
@@ -23,12 +28,13 @@ use crate::rules::no_such_namespace;
 use crate::storage::{Storage, absolute_location};
 
 /// How to open a [`SqlCatalog`].
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct SqlCatalogOptions {
-    /// The folder for new tables and views: a path, which may be relative, or a `file:` location.
+    /// The folder for new tables and views: a path, which may be relative, or a `file:` or `s3:` location.
     pub warehouse: String,
-    /// The database, as `sqlite:PATH`. By default, the warehouse's `catalog.db`.
+    /// The database, as `sqlite:PATH` or `postgres://USER@HOST/DATABASE`. By default, a local warehouse's
+    /// `catalog.db`.
     pub uri: Option<String>,
     /// The catalog's name in the database, which all its clients must agree on. By default, `nunatak`.
     pub name: String,
@@ -55,16 +61,32 @@ impl SqlCatalogOptions {
     }
 }
 
-/// A catalog in a SQLite file that Iceberg's `JdbcCatalog` and PyIceberg's `SqlCatalog` open too.
+impl fmt::Debug for SqlCatalogOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Any other URI may hold a password.
+        let uri = self.uri.as_deref().map(|uri| if uri.starts_with("sqlite:") { uri } else { "…" });
+        formatter
+            .debug_struct("SqlCatalogOptions")
+            .field("warehouse", &self.warehouse)
+            .field("uri", &uri)
+            .field("name", &self.name)
+            .field("storage", &self.storage)
+            .field("read_only", &self.read_only)
+            .field("confined_to", &self.confined_to)
+            .finish()
+    }
+}
+
+/// A catalog in SQLite or PostgreSQL that Iceberg's `JdbcCatalog` and PyIceberg's `SqlCatalog` open too.
 ///
-/// Any number of processes may use it at once. The warehouse and the file are made by the first commit; until
-/// then the catalog reads as empty. A namespace or a name may have 255 characters, and a location 1,000.
+/// Any number of processes may use it at once. The first commit makes the warehouse, SQLite's file and the
+/// tables; until then the catalog reads as empty. A namespace or a name may have 255 characters, and a
+/// location 1,000.
 ///
 /// It indexes the words of views in tables of its own, named `nunatak_…`. They may be dropped at any time:
 /// searches then read the views' files, until a commit rebuilds them.
 #[derive(Debug)]
 pub struct SqlCatalog {
-    name: String,
     warehouse: String,
     storage: Storage,
     database: Database,
@@ -72,18 +94,21 @@ pub struct SqlCatalog {
 }
 
 impl SqlCatalog {
-    /// Opens the catalog, and creates nothing. Fails if the file exists but is not a database.
+    /// Opens the catalog, and creates nothing. Fails if the database cannot be read.
     pub async fn open(options: SqlCatalogOptions) -> Result<Self> {
-        let SqlCatalogOptions { warehouse, uri, name, storage, read_only, confined_to: _ } = options;
+        let SqlCatalogOptions { warehouse, uri, name, storage, read_only, confined_to } = options;
         names::check_catalog_name(&name)?;
         let warehouse = absolute_location(&warehouse)?;
-        let file = match uri {
-            Some(uri) => sqlite::file_of(&uri)?,
-            None => format!("{}/catalog.db", warehouse.trim_end_matches('/')),
+        let backend = Backend::new(uri.as_deref(), &warehouse, read_only)?;
+        let storage = match confined_to {
+            Some(folders) => {
+                storage.confined(&[vec![warehouse.clone()], folders].concat(), &backend.files())?
+            }
+            None => storage,
         };
-        let database = Database::new(file, read_only);
+        let database = Database::new(backend, name, read_only);
         database.read().await?;
-        Ok(Self { name, warehouse, storage, database, gaps: Gaps::default() })
+        Ok(Self { warehouse, storage, database, gaps: Gaps::default() })
     }
 
     /// The warehouse's absolute location.
@@ -95,7 +120,7 @@ impl SqlCatalog {
 #[async_trait]
 impl Catalog for SqlCatalog {
     fn name(&self) -> &str {
-        &self.name
+        &self.database.catalog
     }
 
     fn storage(&self) -> &Storage {
@@ -107,8 +132,7 @@ impl Catalog for SqlCatalog {
     }
 
     async fn list_namespaces(&self, parent: Option<&NamespaceIdent>) -> Result<Vec<NamespaceIdent>> {
-        let mut reader = self.database.read().await?;
-        let mut rows = reader.rows(&self.name);
+        let mut rows = self.database.read().await?;
         let children = rows.child_namespaces(parent).await?;
         match parent {
             Some(parent) if children.is_empty() && !rows.namespace_exists(parent).await? => {
@@ -119,15 +143,13 @@ impl Catalog for SqlCatalog {
     }
 
     async fn load_namespace(&self, namespace: &NamespaceIdent) -> Result<Option<Properties>> {
-        let mut reader = self.database.read().await?;
-        let mut rows = reader.rows(&self.name);
+        let mut rows = self.database.read().await?;
         let properties = rows.properties(namespace).await?;
         Ok((!properties.is_empty() || rows.namespace_exists(namespace).await?).then_some(properties))
     }
 
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<Entry>> {
-        let mut reader = self.database.read().await?;
-        let mut rows = reader.rows(&self.name);
+        let mut rows = self.database.read().await?;
         let entries = rows.entries(namespace).await?;
         if entries.is_empty() && !rows.namespace_exists(namespace).await? {
             return Err(no_such_namespace(namespace));
@@ -136,7 +158,7 @@ impl Catalog for SqlCatalog {
     }
 
     async fn entry(&self, ident: &TableIdent) -> Result<Option<Entry>> {
-        self.database.read().await?.rows(&self.name).entry(ident).await
+        self.database.read().await?.entry(ident).await
     }
 
     async fn load(&self, ident: &TableIdent) -> Result<Option<Object>> {
@@ -155,11 +177,11 @@ impl Catalog for SqlCatalog {
     }
 
     async fn entries_like(&self, ident: &TableIdent) -> Result<Vec<Entry>> {
-        self.database.read().await?.rows(&self.name).entries_like(ident).await.map(sorted)
+        self.database.read().await?.entries_like(ident).await.map(sorted)
     }
 
     async fn all_views(&self) -> Result<Vec<Entry>> {
-        self.database.read().await?.rows(&self.name).views().await.map(sorted)
+        self.database.read().await?.views().await.map(sorted)
     }
 
     async fn views_mentioning(&self, names: &[String]) -> Result<Vec<Entry>> {

@@ -3,44 +3,15 @@
 use std::collections::BTreeSet;
 
 use iceberg::{NamespaceIdent, TableIdent};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{FromRow, SqlSafeStr, query, query_as};
+use sqlx::SqlSafeStr;
 
-use super::sqlite::{Connection, failure};
+use super::database::{CommitFailure, Connection, Database, Row};
+use super::layout::Layout;
 use crate::catalog::{DEFAULT_NAMESPACE, Properties, is_like};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mentions::fold;
 use crate::names::{EXISTS, checked_namespace, stored_form};
 use crate::object::{Entry, ObjectKind};
-
-/// The versions of the JDBC catalog's layout. V0 has no `iceberg_type`, and so no views.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Layout {
-    V0,
-    V1,
-}
-
-impl Layout {
-    pub(super) async fn create(connection: &mut Connection) -> sqlx::Result<Self> {
-        const TABLES: &str = "CREATE TABLE IF NOT EXISTS iceberg_tables (
-            catalog_name VARCHAR(255) NOT NULL,
-            table_namespace VARCHAR(255) NOT NULL,
-            table_name VARCHAR(255) NOT NULL,
-            metadata_location VARCHAR(1000),
-            previous_metadata_location VARCHAR(1000),
-            iceberg_type VARCHAR(5),
-            PRIMARY KEY (catalog_name, table_namespace, table_name))";
-        const PROPERTIES: &str = "CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
-            catalog_name VARCHAR(255) NOT NULL,
-            namespace VARCHAR(255) NOT NULL,
-            property_key VARCHAR(255),
-            property_value VARCHAR(1000),
-            PRIMARY KEY (catalog_name, namespace, property_key))";
-        query(TABLES).execute(&mut *connection).await?;
-        query(PROPERTIES).execute(connection).await?;
-        Ok(Self::V1)
-    }
-}
 
 /// A query for entries in either layout.
 macro_rules! select_entries {
@@ -62,31 +33,52 @@ macro_rules! select_entries {
 
 type EntryRow = (String, String, Option<String>, Option<String>);
 
-/// The rows of one catalog. In every statement, `$1` is the catalog's name.
+/// The rows of one catalog, through one connection. In every statement, `$1` is the catalog's name.
+///
+/// Dropping it rolls back its transaction, if it has one.
 pub(super) struct Rows<'a> {
+    pub(super) database: &'a Database,
     /// `None` reads as a catalog without rows.
-    connection: Option<&'a mut Connection>,
+    connection: Option<Connection<'a>>,
+    pub(super) is_writing: bool,
     pub(super) layout: Layout,
-    /// Whether the index of words exists, once that has been asked.
+    /// Whether the index of words can be used, once that has been asked.
     pub(super) has_index: Option<bool>,
-    database: &'a str,
-    catalog: &'a str,
+    /// A statement failed, but might not in another transaction.
+    pub(super) was_surprised: bool,
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new(
-        connection: Option<&'a mut Connection>,
-        layout: Layout,
-        database: &'a str,
-        catalog: &'a str,
-    ) -> Self {
-        Self { connection, layout, has_index: None, database, catalog }
+    pub(super) fn new(database: &'a Database, connection: Option<Connection<'a>>, is_writing: bool) -> Self {
+        Self { database, connection, is_writing, layout: Layout::V1, has_index: None, was_surprised: false }
+    }
+
+    pub(super) fn is_postgres(&self) -> bool {
+        self.database.is_postgres()
     }
 
     pub(super) async fn entry(&mut self, ident: &TableIdent) -> Result<Option<Entry>> {
+        self.entry_by(
+            select_entries!(self.layout, "catalog_name = $1 AND table_namespace = $2 AND table_name = $3"),
+            ident,
+        )
+        .await
+    }
+
+    /// Like `entry`, and keeps other engines from changing it until the transaction ends.
+    pub(super) async fn entry_to_change(&mut self, ident: &TableIdent) -> Result<Option<Entry>> {
+        if !self.is_postgres() {
+            return self.entry(ident).await;
+        }
+        let sql = select_entries!(
+            self.layout,
+            "catalog_name = $1 AND table_namespace = $2 AND table_name = $3 FOR UPDATE"
+        );
+        self.entry_by(sql, ident).await
+    }
+
+    async fn entry_by(&mut self, sql: &'static str, ident: &TableIdent) -> Result<Option<Entry>> {
         let Some(namespace) = stored_form(&ident.namespace) else { return Ok(None) };
-        let sql =
-            select_entries!(self.layout, "catalog_name = $1 AND table_namespace = $2 AND table_name = $3");
         let mut rows = self.run(sql, &[&namespace, &ident.name]).await?;
         rows.pop().map(entry_of).transpose()
     }
@@ -100,8 +92,18 @@ impl<'a> Rows<'a> {
     }
 
     pub(super) async fn entries_like(&mut self, ident: &TableIdent) -> Result<Vec<Entry>> {
-        let sql = select_entries!(self.layout, "catalog_name = $1 AND lower(table_name) LIKE $2");
-        let rows = self.run(sql, &[&pattern_for_any_case(&ident.name)]).await?;
+        let pattern = pattern_for_any_case(&ident.name);
+        let rows = if self.is_postgres() {
+            // In Turkish, `I` is no capital of `i`. In SQL_ASCII, `_` stands for a byte.
+            let sql = select_entries!(
+                self.layout,
+                r#"catalog_name = $1 AND lower(table_name COLLATE "C") LIKE $2"#
+            );
+            self.run(sql, &[&pattern.replace('_', "%")]).await?
+        } else {
+            let sql = select_entries!(self.layout, "catalog_name = $1 AND lower(table_name) LIKE $2");
+            self.run(sql, &[&pattern]).await?
+        };
         let mut entries = rows.into_iter().map(entry_of).collect::<Result<Vec<_>>>()?;
         entries.retain(|entry| is_like(&entry.ident, ident));
         Ok(entries)
@@ -224,41 +226,44 @@ impl<'a> Rows<'a> {
         self.execute(SQL, &[&checked_namespace(&ident.namespace)?, &ident.name]).await
     }
 
-    /// Someone else's V0 file is changed only when a view needs it.
-    async fn upgrade_layout(&mut self) -> Result<()> {
-        if self.layout == Layout::V0 {
-            self.define("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)").await?;
-            self.layout = Layout::V1;
-        }
-        Ok(())
-    }
-
-    /// Runs a statement that has no parameters.
-    pub(super) async fn define(&mut self, sql: impl SqlSafeStr) -> Result<()> {
-        let Some(connection) = self.connection.as_deref_mut() else { return Ok(()) };
-        query(sql).execute(connection).await.map(drop).map_err(|error| failure(self.database, &error))
+    /// Makes or drops tables, columns and indexes.
+    pub(super) async fn define(&mut self, sql: &str) -> Result<()> {
+        let Some(connection) = &mut self.connection else { return Ok(()) };
+        connection.define(sql).await.map_err(|error| self.failure(&error))
     }
 
     pub(super) async fn execute(&mut self, sql: impl SqlSafeStr, arguments: &[&str]) -> Result<()> {
         self.run::<()>(sql, arguments).await.map(drop)
     }
 
-    pub(super) async fn run<T>(&mut self, sql: impl SqlSafeStr, arguments: &[&str]) -> Result<Vec<T>>
-    where
-        T: for<'r> FromRow<'r, SqliteRow> + Send + Unpin,
-    {
-        let Some(connection) = self.connection.as_deref_mut() else { return Ok(Vec::new()) };
-        let mut statement = query_as(sql).bind(self.catalog);
-        for argument in arguments {
-            statement = statement.bind(*argument);
+    pub(super) async fn run<T: Row>(&mut self, sql: impl SqlSafeStr, arguments: &[&str]) -> Result<Vec<T>> {
+        let Some(connection) = &mut self.connection else { return Ok(Vec::new()) };
+        let arguments = [&[self.database.catalog.as_str()], arguments].concat();
+        connection.fetch(sql.into_sql_str(), &arguments).await.map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&mut self, error: &sqlx::Error) -> Error {
+        self.was_surprised = self.database.take_as_surprise(error);
+        self.database.failure(error, self.is_writing)
+    }
+
+    pub(super) async fn commit(self) -> Result<(), CommitFailure> {
+        let Some(connection) = self.connection else { return Ok(()) };
+        connection.commit().await.map_err(|error| self.database.commit_failure(&error))
+    }
+
+    /// Rolls back, and gives up the connection. There are no rows afterwards.
+    pub(super) async fn end(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            // A connection that cannot roll back is closed, to the same effect.
+            let _ = connection.roll_back().await;
         }
-        statement.fetch_all(connection).await.map_err(|error| failure(self.database, &error))
     }
 }
 
 /// A LIKE pattern that every spelling of a name passes, and few other names.
 ///
-/// SQLite lower-cases only ASCII. The Kelvin sign is a capital of `k`, and `İ` one of two characters.
+/// The database lower-cases only ASCII. The Kelvin sign is a capital of `k`, and `İ` one of two characters.
 fn pattern_for_any_case(name: &str) -> String {
     let folded = fold(name);
     let start = folded.split("i\u{307}").next().unwrap_or_default();

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures::StreamExt;
 
 use super::SqlCatalog;
+use super::database::CommitFailure;
+use super::postgres::Locks;
 use super::rows::Rows;
-use super::sqlite::CommitFailure;
 use crate::change::Change;
 use crate::error::Result;
 use crate::mentions::{CONCURRENT_READS, Wanted, Words, sorted, words_of};
@@ -27,6 +28,8 @@ pub(super) type Texts = HashMap<String, Option<Arc<Words>>>;
 pub(super) struct Gaps {
     /// The readable files that were last found missing, so that each is read once.
     files: Mutex<Texts>,
+    /// Whether the last search met a view that the index lacks, readable or not.
+    were_met: AtomicBool,
     was_repaired: AtomicBool,
 }
 
@@ -40,7 +43,7 @@ impl Gaps {
         let is_first = !self.was_repaired.load(Ordering::Relaxed);
         !self.files().is_empty()
             || steps.iter().any(|step| match (&step.change, &step.result) {
-                (Change::AssertMentions { .. }, _) => true,
+                (Change::AssertMentions { .. }, _) => is_first || self.were_met.load(Ordering::Relaxed),
                 (Change::Drop { kind, .. } | Change::Rename { kind, .. }, _) => {
                     is_first && *kind == ObjectKind::View
                 }
@@ -48,7 +51,12 @@ impl Gaps {
             })
     }
 
+    pub(super) fn note(&self, unindexed: &[Entry]) {
+        self.were_met.store(!unindexed.is_empty(), Ordering::Relaxed);
+    }
+
     async fn read(&self, storage: &Storage, views: &[Entry]) -> Texts {
+        self.note(views);
         let known = self.files().clone();
         let texts = read_texts(storage, views, &known).await;
         let readable = texts.iter().filter(|(_, words)| words.is_some());
@@ -80,6 +88,14 @@ pub(super) struct Search {
 }
 
 impl Search {
+    /// The whole answer, in the common case that takes one statement and so no snapshot.
+    pub(super) async fn at_once(rows: &mut Rows<'_>, names: &[String]) -> Result<Option<Vec<Entry>>> {
+        match Vec::from_iter(Wanted::new(names).names())[..] {
+            [words] if !words.is_empty() => Ok(rows.views_at_once(words).await?.map(sorted)),
+            _ => Ok(None),
+        }
+    }
+
     pub(super) async fn start(rows: &mut Rows<'_>, names: &[String]) -> Result<Self> {
         let wanted = Wanted::new(names);
         if wanted.names().iter().any(Words::is_empty) {
@@ -105,9 +121,15 @@ impl SqlCatalog {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let Some(mut snapshot) = self.database.snapshot().await? else { return Ok(Vec::new()) };
-        let search = Search::start(&mut snapshot.rows(&self.name), names).await?;
-        snapshot.end().await?;
+        let mut rows = self.database.read().await?;
+        match Search::at_once(&mut rows, names).await {
+            Ok(Some(views)) => return Ok(views),
+            Err(error) if !rows.was_surprised => return Err(error),
+            _ => rows.end().await,
+        }
+        let mut rows = self.database.snapshot().await?;
+        let search = Search::start(&mut rows, names).await?;
+        rows.end().await;
         let texts = self.gaps.read(&self.storage, &search.unindexed).await;
         Ok(search.finish(&texts))
     }
@@ -116,26 +138,21 @@ impl SqlCatalog {
     ///
     /// A file that cannot be read stays out, since it may be readable later.
     pub(super) async fn repair_index(&self) -> Result<Texts> {
-        let Some(mut snapshot) = self.database.snapshot().await? else { return Ok(Texts::new()) };
-        let mut rows = snapshot.rows(&self.name);
+        let mut rows = self.database.snapshot().await?;
         let (unindexed, unused) = (rows.unindexed_views().await?, rows.unused_files().await?);
-        snapshot.end().await?;
+        rows.end().await;
         let texts = self.gaps.read(&self.storage, &unindexed).await;
         let mut work: Vec<_> = unused.iter().map(|file| (file, None)).collect();
         work.extend(texts.iter().filter_map(|(file, words)| Some((file, Some(words.as_deref()?)))));
         for batch in work.chunks(FILES_PER_TRANSACTION) {
-            let mut writer = self.database.write().await?;
-            let mut rows = writer.rows(&self.name);
+            let mut rows = self.database.write(&Locks::default().restructuring()).await?;
             for (file, words) in batch {
                 match words {
                     Some(words) => rows.index_file(file, words).await?,
                     None => rows.forget_file(file).await?,
                 }
             }
-            writer
-                .commit()
-                .await
-                .map_err(|(CommitFailure::NotApplied(it) | CommitFailure::Unknown(it))| it)?;
+            rows.commit().await.map_err(|(CommitFailure::NotApplied(it) | CommitFailure::Unknown(it))| it)?;
         }
         self.gaps.files().clear();
         self.gaps.was_repaired.store(true, Ordering::Relaxed);

@@ -1,62 +1,75 @@
 //! All that is particular to SQLite: the file, its locks and its error codes.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Sqlite, SqliteConnection, SqlitePool};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteRow, SqliteSynchronous};
+use sqlx::{AssertSqlSafe, Executor, SqlStr, Sqlite, SqliteConnection, SqlitePool, Transaction, query};
+use tokio::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard};
+use tokio::time::timeout;
 
-use super::rows::{Layout, Rows};
+use super::database::{read_only, reason, unusable};
 use crate::error::{Error, ErrorKind, Result};
-use crate::storage::{absolute_location, create_folders, write_error};
+use crate::storage::{absolute_location, create_folders, is_s3, write_error};
 
 /// How long to wait for another process's lock. A commit holds it for milliseconds.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
+/// How long to queue before leaving the wait to SQLite, since a reader may be a future that nobody polls.
+const QUEUE_WAIT: Duration = Duration::from_secs(1);
 const MAX_CONNECTIONS: u32 = 8;
 
 const SQLITE_BUSY: i32 = 5;
 const SQLITE_READONLY: i32 = 8;
 
-/// Ends the definition of a table that is stored in the order of its key.
-pub(super) const CLUSTERED: &str = "WITHOUT ROWID";
+/// The layout's tables that exist, and whether each has the column `iceberg_type`.
+pub(super) const FIND_TABLES: &str = "SELECT lower(name), instr(lower(sql), 'iceberg_type') > 0
+    FROM sqlite_master WHERE lower(name) IN ('iceberg_tables', 'iceberg_namespace_properties')";
 
-/// Counts the tables and indexes of the index of words that exist.
-pub(super) const COUNT_INDEX_PARTS: &str = "SELECT count(*) FROM sqlite_master WHERE name IN
+/// Whether all the tables and indexes of the index of words exist.
+pub(super) const HAS_INDEX: &str = "SELECT count(*) = 4 FROM sqlite_master WHERE name IN
     ('nunatak_view_files_v1', 'nunatak_view_words_v1', 'nunatak_view_words_by_file_v1', 'nunatak_view_pointers_v1')";
 
-pub(super) type Connection = SqliteConnection;
-
-/// The file that `sqlite:PATH` or `sqlite://PATH` names.
-pub(super) fn file_of(uri: &str) -> Result<String> {
-    let Some(path) = uri.strip_prefix("sqlite:") else {
-        // The rest may hold a password.
-        let scheme = uri.split_once(':').map_or(uri, |(scheme, _)| scheme);
-        return Err(Error::new(ErrorKind::Unsupported, format!("A `{scheme}` catalog is not supported."))
-            .with_hint("Name a SQLite file, as sqlite:PATH."));
-    };
-    match path.strip_prefix("//").unwrap_or(path) {
-        "" | ":memory:" => Err(Error::invalid(format!("The catalog {uri} names no file."))),
-        path => absolute_location(path),
+/// The file of a warehouse's own catalog.
+pub(super) fn file_in(warehouse: &str) -> Result<String> {
+    if is_s3(warehouse) {
+        let message =
+            format!("The warehouse {warehouse} cannot hold its own catalog, as it is not a local folder.");
+        return Err(Error::invalid(message)
+            .with_hint("Name a catalog, such as --catalog postgres://USER@HOST/DATABASE or sqlite:PATH."));
     }
+    Ok(format!("{}/catalog.db", warehouse.trim_end_matches('/')))
 }
 
+/// The file that `sqlite:PATH` or `sqlite://PATH` names, given what follows the colon.
+pub(super) fn file_at(path: &str) -> Result<String> {
+    let file = match path.strip_prefix("//").unwrap_or(path) {
+        "" | ":memory:" => return Err(Error::invalid(format!("The catalog sqlite:{path} names no file."))),
+        path => absolute_location(path)?,
+    };
+    if is_s3(&file) {
+        return Err(Error::invalid(format!("A SQLite catalog must be a local file, and {file} is not.")));
+    }
+    Ok(file)
+}
+
+/// SQLite waits for a lock by sleeping and trying again, so this process's tasks queue here instead.
 #[derive(Debug)]
-pub(super) struct Database {
-    file: String,
-    read_only: bool,
+pub(super) struct File {
+    name: String,
     pool: SqlitePool,
-    /// The layout only ever moves towards V1, so it need not be asked for again.
-    is_v1: AtomicBool,
+    /// Held for the whole of a write.
+    writer: Mutex<()>,
+    /// Shared by readers, and taken from them only for a `COMMIT`, as SQLite's own lock is.
+    content: RwLock<()>,
 }
 
-impl Database {
-    pub(super) fn new(file: String, read_only: bool) -> Self {
+impl File {
+    pub(super) fn new(name: String, read_only: bool) -> Self {
         // The journal mode stays as it is. Unlike WAL, the default needs no write access in order to read,
         // and EXTRA makes the removal of its journal, which is the commit, durable.
         let options = SqliteConnectOptions::new()
-            .filename(&file)
+            .filename(&name)
             .read_only(read_only)
             .create_if_missing(!read_only)
             .busy_timeout(LOCK_WAIT)
@@ -68,117 +81,97 @@ impl Database {
             .idle_timeout(None)
             .max_lifetime(None)
             .connect_lazy_with(options);
-        Self { file, read_only, pool, is_v1: AtomicBool::new(false) }
+        Self { name, pool, writer: Mutex::default(), content: RwLock::default() }
     }
 
-    /// A connection for reading. It does not create the file.
-    pub(super) async fn read(&self) -> Result<Reader<'_>> {
-        if !self.exists()? {
-            return Ok(Reader { file: &self.file, open: None });
-        }
-        let mut connection = self.pool.acquire().await.map_err(|error| failure(&self.file, &error))?;
-        let layout = self.layout(&mut connection).await?;
-        Ok(Reader { file: &self.file, open: layout.map(|layout| (connection, layout)) })
+    pub(super) fn name(&self) -> &str {
+        &self.name
     }
 
-    /// A transaction for several reads that must agree, unless there is no catalog. It holds up writers.
-    pub(super) async fn snapshot(&self) -> Result<Option<Transaction<'_>>> {
-        if !self.exists()? {
+    pub(super) fn is_protected(&self) -> bool {
+        std::fs::metadata(&self.name).is_ok_and(|file| file.permissions().readonly())
+    }
+
+    pub(super) fn create_folder(&self) -> Result<()> {
+        let Some(folder) = Path::new(&self.name).parent() else { return Ok(()) };
+        create_folders(folder).map_err(|error| write_error("create", &self.name, &error))
+    }
+
+    /// A connection for reading, unless there is no file.
+    pub(super) async fn read(&self, is_snapshot: bool) -> sqlx::Result<Option<Connection<'_>>> {
+        if !Path::new(&self.name).try_exists()? {
             return Ok(None);
         }
-        let mut transaction = self.pool.begin().await.map_err(|error| failure(&self.file, &error))?;
-        let layout = self.layout(&mut transaction).await?;
-        Ok(layout.map(|layout| Transaction { file: &self.file, transaction, layout }))
+        let _turn = timeout(QUEUE_WAIT, self.content.read()).await.ok();
+        Ok(Some(if is_snapshot {
+            Connection::Snapshot { transaction: self.pool.begin().await?, _turn }
+        } else {
+            Connection::Reader { connection: self.pool.acquire().await?, _turn }
+        }))
     }
 
-    fn exists(&self) -> Result<bool> {
-        Path::new(&self.file).try_exists().map_err(|error| {
-            Error::new(ErrorKind::Database, format!("Cannot open the catalog {}: {error}", self.file))
-        })
-    }
-
-    /// Refuses early, so that no file is written for a commit that cannot happen.
-    pub(super) fn check_writable(&self) -> Result<()> {
-        if self.read_only || std::fs::metadata(&self.file).is_ok_and(|file| file.permissions().readonly()) {
-            return Err(read_only(&self.file));
-        }
-        Ok(())
-    }
-
-    /// Takes the write lock, and makes the file and its tables if they are missing.
-    pub(super) async fn write(&self) -> Result<Transaction<'_>> {
-        if let Some(folder) = Path::new(&self.file).parent() {
-            create_folders(folder).map_err(|error| write_error("create", &self.file, &error))?;
-        }
+    /// Takes the write lock, and makes the file if it is missing.
+    pub(super) async fn write(&self) -> sqlx::Result<Connection<'_>> {
+        let turn = timeout(LOCK_WAIT, self.writer.lock()).await;
+        let _turn = turn.map_err(|_| sqlx::Error::PoolTimedOut)?;
         // A deferred transaction that reads and then writes fails at once when it meets another writer.
-        let begun = self.pool.begin_with("BEGIN IMMEDIATE").await;
-        let mut transaction = begun.map_err(|error| failure(&self.file, &error))?;
-        let layout = match self.layout(&mut transaction).await? {
-            Some(layout) => layout,
-            None => Layout::create(&mut transaction).await.map_err(|error| failure(&self.file, &error))?,
-        };
-        Ok(Transaction { file: &self.file, transaction, layout })
+        let transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        Ok(Connection::Writer { transaction, content: &self.content, _turn })
     }
 
-    async fn layout(&self, connection: &mut Connection) -> Result<Option<Layout>> {
-        if self.is_v1.load(Ordering::Relaxed) {
-            return Ok(Some(Layout::V1));
-        }
-        let definition: Option<String> =
-            sqlx::query_scalar("SELECT sql FROM sqlite_master WHERE lower(name) = 'iceberg_tables'")
-                .fetch_optional(connection)
-                .await
-                .map_err(|error| failure(&self.file, &error))?;
-        let has_type = definition.map(|sql| sql.to_ascii_lowercase().contains("iceberg_type"));
-        if has_type == Some(true) {
-            self.is_v1.store(true, Ordering::Relaxed);
-        }
-        Ok(has_type.map(|has_type| if has_type { Layout::V1 } else { Layout::V0 }))
-    }
-}
-
-pub(super) struct Reader<'a> {
-    file: &'a str,
-    /// `None` while there is no catalog.
-    open: Option<(PoolConnection<Sqlite>, Layout)>,
-}
-
-impl Reader<'_> {
-    pub(super) fn rows<'a>(&'a mut self, catalog: &'a str) -> Rows<'a> {
-        match &mut self.open {
-            Some((connection, layout)) => Rows::new(Some(connection), *layout, self.file, catalog),
-            None => Rows::new(None, Layout::V1, self.file, catalog),
+    pub(super) fn failure(&self, error: &sqlx::Error) -> Error {
+        let file = &self.name;
+        match (code(error), error) {
+            (Some(SQLITE_READONLY), _) => read_only(file),
+            (Some(SQLITE_BUSY), _) | (_, sqlx::Error::PoolTimedOut) => {
+                let message =
+                    format!("The catalog {file} stayed locked for {} seconds.", LOCK_WAIT.as_secs());
+                Error::new(ErrorKind::Database, message)
+                    .with_hint("End the process that holds it. An idle Spark session can.")
+            }
+            _ => unusable(file, error),
         }
     }
 }
 
-/// Dropping it rolls it back.
-pub(super) struct Transaction<'a> {
-    file: &'a str,
-    transaction: sqlx::Transaction<'static, Sqlite>,
-    layout: Layout,
+pub(super) enum Connection<'a> {
+    Reader { connection: PoolConnection<Sqlite>, _turn: Option<RwLockReadGuard<'a, ()>> },
+    Snapshot { transaction: Transaction<'static, Sqlite>, _turn: Option<RwLockReadGuard<'a, ()>> },
+    Writer { transaction: Transaction<'static, Sqlite>, content: &'a RwLock<()>, _turn: MutexGuard<'a, ()> },
 }
 
-pub(super) enum CommitFailure {
-    NotApplied(Error),
-    Unknown(Error),
-}
-
-impl Transaction<'_> {
-    pub(super) fn rows<'a>(&'a mut self, catalog: &'a str) -> Rows<'a> {
-        Rows::new(Some(&mut self.transaction), self.layout, self.file, catalog)
+impl Connection<'_> {
+    fn raw(&mut self) -> &mut SqliteConnection {
+        match self {
+            Self::Reader { connection, .. } => connection,
+            Self::Snapshot { transaction, .. } | Self::Writer { transaction, .. } => transaction,
+        }
     }
 
-    /// Ends a transaction that only read.
-    pub(super) async fn end(self) -> Result<()> {
-        self.transaction.rollback().await.map_err(|error| failure(self.file, &error))
+    pub(super) async fn fetch(&mut self, sql: SqlStr, arguments: &[&str]) -> sqlx::Result<Vec<SqliteRow>> {
+        let mut statement = query::<Sqlite>(sql);
+        for argument in arguments {
+            statement = statement.bind(*argument);
+        }
+        self.raw().fetch_all(statement).await
     }
 
-    pub(super) async fn commit(self) -> Result<(), CommitFailure> {
-        self.transaction.commit().await.map_err(|error| match code(&error) {
-            Some(SQLITE_BUSY | SQLITE_READONLY) => CommitFailure::NotApplied(failure(self.file, &error)),
-            _ => CommitFailure::Unknown(failure(self.file, &error)),
-        })
+    pub(super) async fn define(&mut self, sql: &str) -> sqlx::Result<()> {
+        self.raw().execute(sqlx::raw_sql(AssertSqlSafe(sql))).await.map(drop)
+    }
+
+    pub(super) async fn commit(self) -> sqlx::Result<()> {
+        let Self::Writer { transaction, content, _turn } = self else { return Ok(()) };
+        let _without_readers = timeout(QUEUE_WAIT, content.write()).await;
+        transaction.commit().await
+    }
+
+    pub(super) async fn roll_back(self) -> sqlx::Result<()> {
+        match self {
+            Self::Reader { .. } => Ok(()),
+            Self::Snapshot { transaction, _turn } => transaction.rollback().await,
+            Self::Writer { transaction, _turn, .. } => transaction.rollback().await,
+        }
     }
 }
 
@@ -187,22 +180,11 @@ fn code(error: &sqlx::Error) -> Option<i32> {
     Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xff)
 }
 
-fn read_only(file: &str) -> Error {
-    Error::new(ErrorKind::ReadOnly, format!("The catalog {file} is read-only."))
+/// A missing table has no code of its own.
+pub(super) fn is_surprise(error: &sqlx::Error) -> bool {
+    reason(error).starts_with("no such table")
 }
 
-pub(super) fn failure(file: &str, error: &sqlx::Error) -> Error {
-    match code(error) {
-        Some(SQLITE_READONLY) => read_only(file),
-        Some(SQLITE_BUSY) => {
-            let message = format!("The catalog {file} stayed locked for {} seconds.", LOCK_WAIT.as_secs());
-            Error::new(ErrorKind::Database, message)
-                .with_hint("End the process that holds it. An idle Spark session can.")
-        }
-        _ => {
-            let reason =
-                error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned());
-            Error::new(ErrorKind::Database, format!("Cannot use the catalog {file}: {reason}"))
-        }
-    }
+pub(super) fn is_refused_commit(error: &sqlx::Error) -> bool {
+    matches!(code(error), Some(SQLITE_BUSY | SQLITE_READONLY))
 }

@@ -9,6 +9,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
+use crate::support::place::Place;
 use crate::support::*;
 
 const NAMESPACES: [&str; 4] = ["default", "a", "a.b", "a.b.c"];
@@ -143,9 +144,9 @@ async fn state(catalog: &dyn Catalog) -> Vec<String> {
     lines
 }
 
-async fn check(seed: u64) {
-    let folders = [quick_folder(), quick_folder()];
-    let (direct, base) = (open(folders[0].path()).await, Arc::new(open(folders[1].path()).await));
+async fn check(seed: u64, place: Place) {
+    let folder = quick_folder();
+    let (direct, base) = (open(folder.path()).await, Arc::new(place.open().await));
     play(&direct, seed, 12, &[]).await;
     play(&*base, seed, 12, &[]).await;
     let stored = [objects(&direct).await, objects(&*base).await];
@@ -175,6 +176,19 @@ async fn check(seed: u64) {
 async fn the_changes_of_an_overlay_equal_direct_commits() {
     for seed in 0..12 {
         println!("seed {seed}");
-        check(seed).await;
+        check(seed, Place::sqlite()).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn commits_on_postgres_equal_those_on_sqlite() {
+    for seed in 0..6 {
+        println!("seed {seed}");
+        check(seed, Place::postgres().await).await;
+        let (theirs, ours) = (Place::sqlite(), Place::postgres().await);
+        let (sqlite, postgres) = (theirs.open().await, ours.open().await);
+        assert_eq!(play(&postgres, seed, 100, &[]).await, play(&sqlite, seed, 100, &[]).await);
+        assert_eq!(state(&postgres).await, state(&sqlite).await);
     }
 }

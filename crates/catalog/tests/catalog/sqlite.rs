@@ -52,6 +52,42 @@ async fn opening_refuses_what_is_not_a_sqlite_catalog() {
 }
 
 #[tokio::test]
+async fn a_sqlite_file_cannot_be_on_s3() {
+    let mut options = SqlCatalogOptions::new("s3://lake/house");
+    let error = SqlCatalog::open(options.clone()).await.unwrap_err();
+    assert!(error.message().contains("s3://lake/house cannot hold its own catalog"), "{error}");
+    options.uri = Some("sqlite:s3://lake/catalog.db".into());
+    assert!(SqlCatalog::open(options).await.unwrap_err().message().contains("must be a local file"));
+}
+
+#[tokio::test]
+async fn a_confined_catalog_reaches_its_folders_but_not_its_own_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| format!("{}/{name}", folder.path().display());
+    let mut options = SqlCatalogOptions::new(path("house"));
+    options.confined_to = Some(vec![path("inbox")]);
+    let catalog = SqlCatalog::open(options).await.unwrap();
+    commit(&catalog, [create_table(&catalog, ident("default.t"))]).await;
+    catalog.storage().write(&path("inbox/a"), "a".into()).await.unwrap();
+    for name in ["house/catalog.db", "house/catalog.db-journal", "elsewhere/a"] {
+        let error = catalog.storage().write(&path(name), "a".into()).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::OutOfBounds, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_read_that_is_left_waiting_does_not_stop_a_commit() {
+    let folder = quick_folder();
+    let catalog = open(folder.path()).await;
+    commit(&catalog, [create_namespace("a")]).await;
+    let name = ident("a.t");
+    let mut read = catalog.entry(&name);
+    let is_waiting = futures::poll!(&mut read).is_pending();
+    commit(&catalog, [create_namespace("b")]).await;
+    assert!(!is_waiting || read.await.unwrap().is_none());
+}
+
+#[tokio::test]
 async fn catalogs_of_different_names_share_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let first = open(folder.path()).await;

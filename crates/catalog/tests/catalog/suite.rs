@@ -1,5 +1,7 @@
 //! What every catalog must do. Each case takes an empty catalog, and `suite!` runs them all on one kind.
 
+mod crowds;
+
 use std::sync::Arc;
 
 use iceberg::TableRequirement;
@@ -11,12 +13,16 @@ use nunatak_catalog::{
 use uuid::Uuid;
 
 use crate::plain::Plain;
+use crate::support::place::Place;
 use crate::support::*;
 
 /// The cases after `with base` also take the catalog that writes files, which may be the same.
 macro_rules! suite {
     ($kind:ident, $layer:path) => {
-        suite!($kind, $layer:
+        suite!(#[cfg(test)] $kind, $layer, Place::sqlite());
+    };
+    (#[$attribute:meta] $kind:ident, $layer:path, $place:expr) => {
+        suite!(#[$attribute] $kind, $layer, $place;
             default_namespace_always_exists, namespaces_nest, namespace_properties_change,
             only_an_empty_namespace_drops, tables_and_views_share_names, stale_bases_conflict,
             later_changes_see_earlier_ones, assertions_guard_a_commit, a_table_is_replaced_whole,
@@ -25,19 +31,21 @@ macro_rules! suite {
             with base a_commit_is_all_or_nothing, renames_and_drops_check_the_kind, registering_adopts_a_file,
             lost_metadata_can_be_listed_and_dropped);
     };
-    ($kind:ident, $layer:path: $($case:ident),*; with base $($with_base:ident),*) => {
+    (#[$attribute:meta] $kind:ident, $layer:path, $place:expr; $($case:ident),*; with base $($with_base:ident),*) => {
         mod $kind {
             use super::*;
 
             $(#[tokio::test]
+            #[$attribute]
             async fn $case() {
-                let folder = quick_folder();
-                super::$case(&*$layer(Arc::new(open(folder.path()).await))).await;
+                let place = $place;
+                super::$case(&*$layer(Arc::new(place.open().await))).await;
             })*
             $(#[tokio::test]
+            #[$attribute]
             async fn $with_base() {
-                let folder = quick_folder();
-                let base: Arc<dyn Catalog> = Arc::new(open(folder.path()).await);
+                let place = $place;
+                let base: Arc<dyn Catalog> = Arc::new(place.open().await);
                 super::$with_base(&*base, &*$layer(base.clone())).await;
             })*
         }
@@ -45,6 +53,12 @@ macro_rules! suite {
 }
 
 suite!(on_sqlite, std::convert::identity);
+suite!(
+    #[ignore = "needs PostgreSQL"]
+    on_postgres,
+    std::convert::identity,
+    Place::postgres().await
+);
 suite!(on_the_provided_methods, Plain::over);
 suite!(on_an_overlay, overlay);
 suite!(on_stacked_overlays, stacked);

@@ -1,5 +1,7 @@
 //! What the tests share.
 
+pub mod place;
+
 use std::sync::Arc;
 
 use iceberg::TableUpdate;

@@ -37,7 +37,7 @@ def free_port() -> int:
 
 
 class Postgres:
-    """Listens on a free port of 127.0.0.1, and logs to `folder`. With `tls`, `certificate` is its own root."""
+    """Listens on a free port of 127.0.0.1, and logs to `folder`. With `tls`, it shows `certificate`."""
 
     def __init__(self, folder: Path, tls: bool = False) -> None:
         self.log = folder / f"postgres-{secrets.token_hex(4)}.log"

@@ -12,10 +12,10 @@ from . import chart
 from .data import ROOT, Data
 from .lab import Lab
 from .measure import BenchError
-from .parts import changes, growth, reads, starts, writes
-from .report import Report, Row
+from .parts import changes, growth, reads, serve, starts, writes
+from .report import Rate, Report, Row
 
-PARTS: dict[str, Callable[[Lab], Iterator[Row]]] = {
+PARTS: dict[str, Callable[[Lab], Iterator[Row | Rate]]] = {
     "drifted": reads.drifted,
     "fresh": reads.fresh,
     "deletes": reads.deletes,
@@ -28,6 +28,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "start": starts.start,
     "scale": growth.scale,
     "check": changes.check,
+    "serve": serve.serve,
 }
 
 

@@ -36,6 +36,10 @@ def tail(log: IO[bytes]) -> str:
     return log.read().decode(errors="replace")[-2000:]
 
 
+def peak_bytes(pid: int) -> int:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
+
+
 def last_rows(output: IO[bytes]) -> Rows:
     return json.loads(output.readlines()[-1])["rows"]
 
@@ -103,8 +107,7 @@ class Warm(ABC):
         # Starts the count of peak memory again, from what the process holds now.
         Path(f"/proc/{self.working_pid}/clear_refs").write_text("5")
         answers = [self.ask(statement) for statement in statements]
-        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.working_pid}/status").read_text())[0]
-        return Sample(sum(seconds for seconds, _ in answers), int(peak) * 1024, answers[-1][1])
+        return Sample(sum(seconds for seconds, _ in answers), peak_bytes(self.working_pid), answers[-1][1])
 
     def trial(self, *statements: str) -> Trial:
         return partial(self.run, *statements)

@@ -16,6 +16,9 @@ HEADER = (
     "| Part | Work | nunatak, ms | MiB | Against | ms | MiB | Ratio | Target | Met |\n"
     "|---|---|--:|--:|---|--:|--:|--:|--:|---|"
 )
+RATE_HEADER = (
+    "| Part | Requests | Clients | Per second | Median, ms | 99th percentile, ms |\n|---|---|--:|--:|--:|--:|"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,25 @@ class Row:
         return f"| {' | '.join(line)} |"
 
 
+@dataclass(frozen=True)
+class Rate:
+    """How many requests a server answers, when each client sends its next on getting an answer."""
+
+    work: str
+    clients: int
+    requests: int
+    per_second: float
+    median_ms: float
+    p99_ms: float
+
+    def markdown(self, part: str) -> str:
+        figures = [str(self.clients), f"{self.per_second:,.0f}", number(self.median_ms), number(self.p99_ms)]
+        return f"| {' | '.join([part, self.work, *figures])} |"
+
+
 def number(ms: float) -> str:
+    if ms < 1:
+        return f"{ms:.2f}"
     return f"{ms:.1f}" if ms < 100 else f"{ms:,.0f}"
 
 
@@ -83,27 +104,34 @@ def machine() -> str:
 
 @dataclass
 class Report:
-    """Prints each row as it arrives."""
+    """Prints each row as it arrives, and the rates at the end."""
 
     rows: list[tuple[str, Row]] = field(default_factory=list)
+    rates: list[tuple[str, Rate]] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
 
-    def add(self, part: str, row: Row) -> None:
+    def add(self, part: str, row: Row | Rate) -> None:
+        if isinstance(row, Rate):
+            self.rates.append((part, row))
+            return
         if not self.rows:
             print(HEADER)
         self.rows.append((part, row))
         print(row.markdown(part), flush=True)
 
     def finish(self) -> None:
+        if self.rates:
+            print("", RATE_HEADER, *(rate.markdown(part) for part, rate in self.rates), sep="\n")
         verdicts = [row.met for _, row in self.rows if row.met is not None]
         print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met, on {machine()}.")
         print("Times are medians, and memory is the peak resident size. A lower ratio is better.\n")
-        for part, row in self.rows:
-            if row.note:
-                print(f"- {part}: {row.note}")
+        for note in dict.fromkeys(f"- {part}: {row.note}" for part, row in self.rows if row.note):
+            print(note)
         for part, failure in self.failures.items():
             print(f"- {part} **failed**: {failure.splitlines()[0]}")
 
     def json(self) -> str:
         rows = [{"part": part, **asdict(row), "ratio": row.ratio, "met": row.met} for part, row in self.rows]
-        return json.dumps({"machine": machine(), "rows": rows, "failures": self.failures}, indent=1) + "\n"
+        rates = [{"part": part, **asdict(rate)} for part, rate in self.rates]
+        results = {"machine": machine(), "rows": rows, "rates": rates, "failures": self.failures}
+        return json.dumps(results, indent=1) + "\n"

@@ -114,5 +114,6 @@ fn typed<T: DeserializeOwned>(what: &str, json: Value) -> Result<T> {
 }
 
 fn invalid(what: &str, reason: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("The {what} is not valid: {reason}."))
+    let reason = reason.to_string().replace("DataInvalid => ", "");
+    Error::invalid(format!("The {what} is not valid: {}.", reason.trim_end_matches('.')))
 }

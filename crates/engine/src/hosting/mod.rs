@@ -82,9 +82,9 @@ impl Host {
         nunatak_table::purge(self.start()?.catalog(), table, &options).await.classify().map(drop)
     }
 
-    /// Refuses a location outside the warehouse, even one in a folder that statements may load from.
+    /// Refuses a location that is not inside the warehouse, even one in a folder that statements may load from.
     pub fn check_in_warehouse(&self, location: &str) -> nunatak_catalog::Result<()> {
-        self.only_warehouse.check_reach(location)?;
+        self.only_warehouse.check_change(location)?;
         self.catalog().storage().check_reach(location)
     }
 

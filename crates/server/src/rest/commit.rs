@@ -141,6 +141,7 @@ impl Commit {
             if self.requirements.iter().any(|requirement| *requirement != TableRequirement::NotExist) {
                 return Err(Failure::bad_request("assert-create cannot go with another requirement."));
             }
+            create::check_name_is_free(app, &self.ident).await?;
             return create::from_updates(app, &self.ident, &self.updates);
         }
         let base = self.base(app).await?;
@@ -148,14 +149,15 @@ impl Commit {
             return Ok(Change::AssertUnchanged(base.entry()));
         }
         updates::check_each(app, base.metadata(), &self.updates)?;
-        let next = base.apply(self.updates.iter().cloned())?;
-        updates::check_result(&next, &self.updates)?;
+        let updates = updates::as_in_java(base.metadata(), &self.updates)?;
+        let next = base.apply(updates.iter().cloned())?;
+        updates::check_result(&next, &updates)?;
         let starts_afresh = self.replaces_table(&base, &next);
         app.host
-            .check_table(&base, &self.updates, &next, starts_afresh)
+            .check_table(&base, &updates, &next, starts_afresh)
             .await
             .map_err(Failure::illegal_evolution)?;
-        Ok(Change::UpdateTable { base, updates: self.updates.clone(), requirements: Vec::new() })
+        Ok(Change::UpdateTable { base, updates, requirements: Vec::new() })
     }
 
     /// Whether this is a `REPLACE TABLE`, which leaves no old file on any branch. Java's library then gives a

@@ -8,7 +8,7 @@ use iceberg::TableUpdate;
 use iceberg::spec::{
     FormatVersion, SortOrder, TableMetadata, TableMetadataBuilder, TableProperties, UnboundPartitionSpec,
 };
-use nunatak_catalog::{Change, Properties, Table, TableIdent, requests};
+use nunatak_catalog::{Change, Properties, Table, TableIdent, metadata_folder, requests};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -63,11 +63,29 @@ pub(super) async fn create(
             &app.commit(vec![Change::CreateTable { ident, metadata: Arc::new(metadata) }]).await?,
         );
     }
-    namespaces::properties(&app, &ident.namespace).await?;
-    if let Some(taken) = app.catalog().entry(&ident).await? {
-        return Err(Failure::exists(format!("The {} {ident} already exists.", taken.kind)));
-    }
+    check_name_is_free(&app, &ident).await?;
+    make_metadata_folder(&app, &metadata).await?;
     Ok(objects::loaded(None, Table::first_version(ident, &metadata)?.json()))
+}
+
+pub(super) async fn check_name_is_free(app: &App, ident: &TableIdent) -> Reply<()> {
+    namespaces::properties(app, &ident.namespace).await?;
+    match app.catalog().entry(ident).await? {
+        Some(taken) => Err(Failure::exists(format!("The {} {ident} already exists.", taken.kind))),
+        None => Ok(()),
+    }
+}
+
+/// DuckDB writes a staged table's manifests without making their folder.
+async fn make_metadata_folder(app: &App, table: &TableMetadata) -> Reply<()> {
+    let folder = metadata_folder(table.location(), table.properties());
+    app.check_location(&folder)?;
+    let folder = app.catalog().storage().real_location(&folder)?;
+    if folder.starts_with('/') {
+        // If this fails, so does the client's first write, with the better message.
+        let _ = tokio::fs::create_dir_all(folder).await;
+    }
+    Ok(())
 }
 
 /// The table that the commit of a staged create describes, from nothing.
@@ -107,8 +125,8 @@ pub(super) fn from_updates(app: &App, ident: &TableIdent, updates: &[TableUpdate
     });
     let blank: TableMetadata = serde_json::from_value(blank).map_err(nunatak_dialect::Error::internal)?;
     updates::check_each(app, &blank, updates)?;
-    let builder =
-        updates.iter().try_fold(blank.into_builder(None), |builder, it| it.clone().apply(builder))?;
+    let applied = updates::as_in_java(&blank, updates)?;
+    let builder = applied.into_iter().try_fold(blank.into_builder(None), |builder, it| it.apply(builder))?;
     let builder = builder.remove_schemas(&[STAND_IN]).and_then(|it| it.remove_partition_specs(&[STAND_IN]));
     let incomplete = |_| {
         Failure::bad_request(

@@ -1,15 +1,55 @@
-//! The checks of a table's updates that the `iceberg` crate leaves out, or answers with the wrong status.
+//! What a table's updates need beyond the `iceberg` crate: checks that it lacks, and Java's ways that it refuses.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use iceberg::TableUpdate;
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, Snapshot, TableMetadata, Transform};
+use iceberg::spec::{
+    FormatVersion, MAIN_BRANCH, PartitionField, Schema, Snapshot, TableMetadata, Transform,
+    UnboundPartitionSpec,
+};
 
 use super::App;
 use super::failure::{Failure, Reply};
 
 /// Iceberg's libraries refuse to load a table whose history goes back in time by more than this.
 const CLOCK_SKEW_MS: i64 = 60_000;
+
+/// The updates as Iceberg's Java library would apply them.
+pub(super) fn as_in_java(base: &TableMetadata, updates: &[TableUpdate]) -> Reply<Vec<TableUpdate>> {
+    let mut schemas: Vec<&Schema> = base.schemas_iter().map(|schema| &**schema).collect();
+    let mut applied = Vec::new();
+    for update in updates {
+        match update {
+            TableUpdate::AddSchema { schema } => schemas.push(schema),
+            TableUpdate::AddSpec { spec } => {
+                applied.push(TableUpdate::AddSpec { spec: with_void_fields_renamed(spec, &schemas)? });
+                continue;
+            }
+            TableUpdate::RemoveSnapshots { snapshot_ids } => {
+                applied.extend(snapshot_ids.iter().flat_map(|&snapshot_id| {
+                    [
+                        TableUpdate::RemoveStatistics { snapshot_id },
+                        TableUpdate::RemovePartitionStatistics { snapshot_id },
+                    ]
+                }));
+            }
+            _ => {}
+        }
+        applied.push(update.clone());
+    }
+    Ok(applied)
+}
+
+/// Format 1 keeps a dropped partition field as `void`, and Java leaves it its column's name. Manifests go by ids.
+fn with_void_fields_renamed(spec: &UnboundPartitionSpec, schemas: &[&Schema]) -> Reply<UnboundPartitionSpec> {
+    let mut fields = spec.fields().to_vec();
+    for field in fields.iter_mut().filter(|field| field.transform == Transform::Void) {
+        if schemas.iter().any(|schema| schema.field_by_name(&field.name).is_some()) {
+            field.name = format!("{}_{}", field.name, field.field_id.unwrap_or(field.source_id));
+        }
+    }
+    Ok(UnboundPartitionSpec::builder().add_partition_fields(fields)?.build())
+}
 
 /// Before they are applied.
 pub(super) fn check_each(app: &App, base: &TableMetadata, updates: &[TableUpdate]) -> Reply<()> {
@@ -20,6 +60,9 @@ pub(super) fn check_each(app: &App, base: &TableMetadata, updates: &[TableUpdate
                 return Err(Failure::bad_request("A table's UUID cannot change."));
             }
             TableUpdate::UpgradeFormatVersion { format_version } => numbers.format = *format_version,
+            TableUpdate::AddSpec { spec } if numbers.format > FormatVersion::V1 => {
+                check_partition_ids(base, spec)?
+            }
             TableUpdate::SetLocation { location } => app.check_location(location)?,
             TableUpdate::SetProperties { updates } => app.check_folder_properties(updates)?,
             TableUpdate::SetStatistics { statistics } => app.check_location(&statistics.statistics_path)?,
@@ -36,6 +79,29 @@ pub(super) fn check_each(app: &App, base: &TableMetadata, updates: &[TableUpdate
                 return Err(Failure::bad_request("main must be a branch."));
             }
             _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// From format 2 on, the id of a partition field means one thing in all specs.
+fn check_partition_ids(base: &TableMetadata, spec: &UnboundPartitionSpec) -> Reply<()> {
+    for new in spec.fields() {
+        let fields = base.partition_specs_iter().flat_map(|spec| spec.fields());
+        let owners: Vec<_> = fields.filter(|old| Some(old.field_id) == new.field_id).collect();
+        let is_same = |old: &&PartitionField| {
+            old.source_id == new.source_id
+                && (old.transform == new.transform
+                    || [old.transform, new.transform].contains(&Transform::Void))
+        };
+        if let Some(old) = owners.first().filter(|_| !owners.iter().any(is_same)) {
+            return Err(Failure::bad_request(format!(
+                "The partition field {} reuses the id {} of {}. Give it one above {}.",
+                new.name,
+                old.field_id,
+                old.name,
+                base.last_partition_id()
+            )));
         }
     }
     Ok(())

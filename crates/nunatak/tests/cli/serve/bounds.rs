@@ -13,8 +13,14 @@ async fn no_location_leads_out() {
     let root = server.folder.path().to_str().unwrap();
     fs::create_dir(format!("{root}/outside")).unwrap();
     std::os::unix::fs::symlink(format!("{root}/outside"), format!("{root}/warehouse/link")).unwrap();
-    let places =
-        ["outside/t", "warehouse/../outside/t", "warehouse2/t", "warehouse/link/t", "warehouse/catalog.db"];
+    let places = [
+        "outside/t",
+        "warehouse/../outside/t",
+        "warehouse2/t",
+        "warehouse/link/t",
+        "warehouse/catalog.db",
+        "warehouse/",
+    ];
     for place in places
         .map(|place| format!("{root}/{place}"))
         .into_iter()

@@ -33,6 +33,9 @@ async fn a_staged_table_appears_with_its_commit_and_keeps_its_ids() {
         .is(200);
     assert!(staged.get("metadata-location").is_none());
     server.get(&format!("{TABLES}/t")).await.is(404);
+    assert!(
+        std::fs::exists(format!("{}/metadata", staged["metadata"]["location"].as_str().unwrap())).unwrap()
+    );
 
     let spec = json!({"spec-id": 0, "fields": [{"source-id": 7, "field-id": 1000, "name": "id", "transform": "identity"}]});
     let start = vec![
@@ -153,4 +156,40 @@ async fn two_servers_lose_no_commit_and_old_metadata_goes_if_asked() {
     assert!(join_all(commits).await.iter().all(|reply| reply.status == 200));
     assert_eq!(second.metadata("t").await["properties"].as_object().unwrap().len(), 2 + 24);
     assert_eq!(std::fs::read_dir(format!("{}/metadata", location.as_str().unwrap())).unwrap().count(), 1 + 9);
+}
+
+#[tokio::test]
+async fn a_partition_field_keeps_its_id_and_may_become_void() {
+    let server = Served::after(
+        "CREATE TABLE old (id INT, kind INT) PARTITIONED BY (kind) TBLPROPERTIES ('format-version' = '1');
+         CREATE TABLE new (id INT, kind INT) PARTITIONED BY (kind); INSERT INTO old VALUES (1, 2)",
+    );
+    let respec = |source, name, transform| {
+        let field = json!({"source-id": source, "field-id": 1000, "name": name, "transform": transform});
+        json!([{"action": "add-spec", "spec": {"fields": [field]}}, {"action": "set-default-spec", "spec-id": -1}])
+    };
+    assert!(
+        server
+            .commit("new", respec(1, "id", "identity"))
+            .await
+            .fails(400, "BadRequestException")
+            .contains("reuses")
+    );
+    server.commit("old", respec(2, "kind", "void")).await.is(200);
+    assert_eq!(
+        server.rows("INSERT INTO old VALUES (3, 2); SELECT sum(id) FROM old WHERE kind = 2"),
+        json!([[4]])
+    );
+}
+
+#[tokio::test]
+async fn statistics_go_with_their_snapshot() {
+    let server = Served::start(&[]);
+    let table = server.create("t").await["metadata"].take();
+    let file = format!("{}/metadata/s.parquet", table["location"].as_str().unwrap());
+    let statistics = json!({"snapshot-id": 1, "statistics-path": file, "file-size-in-bytes": 1});
+    let updates = json!([append(&table, 1, 1)[0], {"action": "set-partition-statistics", "partition-statistics": statistics}]);
+    assert!(server.commit("t", updates).await.is(200).to_string().contains(&file));
+    let removal = json!([{"action": "remove-snapshots", "snapshot-ids": [1]}]);
+    assert!(!server.commit("t", removal).await.is(200).to_string().contains(&file));
 }

@@ -51,8 +51,9 @@ impl Guarded {
         if !changes.iter().any(|change| can_affect_views(change) || is_served && can_be_misused(change)) {
             return real.commit(changes).await;
         }
+        // A server searches only once, inside the commit, and so wastes a metadata file on a table that has views.
         if let Some(names) = table_names(&changes)
-            && real.views_mentioning(&names).await?.is_empty()
+            && (is_served || real.views_mentioning(&names).await?.is_empty())
         {
             let still_none = vec![Change::AssertMentions { names, views: Vec::new() }];
             match real.commit([still_none, changes.clone()].concat()).await? {

@@ -41,6 +41,8 @@ fn log_as_json() {
     let level = std::env::var("NUNATAK_LOG").ok().filter(|level| !level.is_empty());
     let level = level.and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
     let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("nunatak", level);
+    // This would quote a faulty line of the password file.
+    let filter = filter.with_target("sqlx_postgres::options", LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(io::stderr);
     tracing_subscriber::registry()
         .with(lines.with_target(false).log_internal_errors(false))

@@ -25,6 +25,8 @@ pub use crate::loaded::{LOADED_FILES_KEY, LoadedFile, LoadedFiles, SourceFile, S
 pub use crate::partition::{PartitionTerm, SpecChange, change_partition_spec};
 pub use crate::rows::{RemovedRows, RowChange, RowOperation};
 pub use crate::scan::*;
+#[doc(hidden)]
+pub use crate::upkeep::FOLDER_PROPERTIES;
 pub use crate::upkeep::{
     ExpireOptions, ExpireResult, OrphanOptions, PurgeOptions, RewriteOptions, RewriteResult,
     expire_snapshots, purge, remove_orphan_files, rewrite_data_files,

@@ -8,7 +8,8 @@ use nunatak_catalog::{Catalog, Entry, Object, Properties, Storage, Table, is_s3}
 
 use crate::{Error, ErrorKind, Result};
 
-const FOLDER_PROPERTIES: [&str; 4] =
+/// The properties that put files outside a table's or a view's location.
+pub const FOLDER_PROPERTIES: [&str; 4] =
     ["write.data.path", "write.folder-storage.path", "write.object-storage.path", "write.metadata.path"];
 
 /// A table's location, with every link and `..` resolved.
@@ -171,7 +172,12 @@ async fn folders_of(catalog: &dyn Catalog, entry: &Entry) -> Result<Vec<String>>
         Ok(Some(Object::View(view))) => Ok(with(view.metadata().location(), view.metadata().properties())),
         Err(error) if may_pass(&error) => Err(error),
         Ok(None) | Err(_) => {
-            let folder = entry.metadata_location.as_deref().map(parent);
+            let file = match &entry.metadata_location {
+                Some(file) => Some(file.clone()),
+                // A REST catalog's listing has only names.
+                None => catalog.entry(&entry.ident).await?.and_then(|entry| entry.metadata_location),
+            };
+            let folder = file.as_deref().map(parent);
             Ok(folder.map(|it| it.strip_suffix("/metadata").unwrap_or(it).to_owned()).into_iter().collect())
         }
     }

@@ -9,6 +9,7 @@ mod orphans;
 mod purge;
 mod reach;
 
+pub use self::bounds::FOLDER_PROPERTIES;
 pub use self::compact::{RewriteResult, rewrite_data_files};
 pub use self::compact_options::RewriteOptions;
 pub use self::expire::{ExpireOptions, ExpireResult, expire_snapshots};

@@ -39,7 +39,10 @@ pub(in crate::storage) struct Settings(HashMap<Key, String>);
 
 impl Settings {
     fn from_environment() -> Self {
-        let settings = std::env::vars_os().filter_map(|(name, value)| {
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        // Of two names for one setting, such as AWS_ENDPOINT and AWS_ENDPOINT_URL, the longer is the SDKs' own.
+        variables.sort_by_key(|(name, _)| name.len());
+        let settings = variables.into_iter().filter_map(|(name, value)| {
             let name = name.to_str().filter(|name| name.starts_with("AWS_"))?;
             let value = value.into_string().ok().filter(|value| !value.is_empty())?;
             Some((name.to_ascii_lowercase().parse().ok()?, value))

@@ -1,5 +1,6 @@
 """A SeaweedFS server, which speaks S3, with keys and an empty bucket."""
 
+import base64
 import json
 import os
 import secrets
@@ -7,11 +8,12 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, Self
 
-from pyarrow.fs import AwsStandardS3RetryStrategy, S3FileSystem
+from pyarrow.fs import AwsStandardS3RetryStrategy, FileSelector, S3FileSystem
 
 SECONDS_TO_START = 90
 HOST = "127.0.0.1"
@@ -79,7 +81,7 @@ class SeaweedFs:
         self._home = tempfile.TemporaryDirectory(prefix="seaweedfs.", dir=self.folder.resolve())
         home = Path(self._home.name)
         self.log = self.folder / f"{home.name}.log"
-        self._ports = ports = dict(zip(PORTS, free_ports(len(PORTS))))
+        self._ports = ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
         self.endpoint = f"http://{HOST}:{ports['s3.port']}"
         (home / "s3.json").write_text(json.dumps(self._identities()))
         settings: dict[str, object] = {
@@ -140,7 +142,9 @@ class SeaweedFs:
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
                 self.files.create_dir(self.bucket)
+                # The write after the first is held up until the server has run for 15 seconds.
                 self.put("ready", b"1")
+                self.put("ready", b"2")
                 self.files.delete_file(f"{self.bucket}/ready")
                 return True
             except OSError:
@@ -156,3 +160,17 @@ class SeaweedFs:
     def get(self, key: str) -> bytes:
         with self.files.open_input_stream(f"{self.bucket}/{key}", compression=None) as stream:
             return bytes(stream.read())
+
+    def objects(self, prefix: str) -> list[str]:
+        """The keys of the objects in a folder, at any depth."""
+        found = self.files.get_file_info(FileSelector(f"{self.bucket}/{prefix}", True, recursive=True))
+        return sorted(it.path.removeprefix(f"{self.bucket}/") for it in found if it.is_file)
+
+    def unfinished_uploads(self) -> list[str]:
+        """The keys of the uploads that were neither completed nor aborted."""
+        with closing(HTTPConnection(HOST, self._ports["filer.port"], timeout=60)) as filer:
+            filer.request("GET", f"/buckets/{self.bucket}/.uploads/", headers={"Accept": "application/json"})
+            answer = filer.getresponse()
+            # The folder goes when it has been empty for a while.
+            entries = [] if answer.status == 404 else json.load(answer)["Entries"] or []
+        return [base64.b64decode(entry["Extended"]["key"]).decode() for entry in entries]

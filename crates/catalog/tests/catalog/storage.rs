@@ -133,3 +133,33 @@ fn a_parsed_file_is_found_only_by_its_content_and_within_a_bound() {
     parsed.insert("/huge", content.clone(), 1, 1 << 30);
     assert_eq!(parsed.get::<i32>("/huge", &content), None);
 }
+
+#[test]
+fn an_s3_location_has_one_spelling_or_is_refused() {
+    let storage = Storage::local();
+    for (location, real) in [("S3A://lake/a%20b/", "s3://lake/a%20b"), ("s3n://lake/", "s3://lake")] {
+        assert_eq!(storage.real_location(location).unwrap(), real);
+    }
+    let long = format!("s3://lake/{}", "k".repeat(1025));
+    for location in
+        ["s3://", "s3:/lake/f", "s3://../f", "s3://lake//f", "s3://lake/a/../f", "s3://lake/\n", &long]
+    {
+        assert_eq!(
+            storage.real_location(location).unwrap_err().kind(),
+            ErrorKind::InvalidInput,
+            "{location}"
+        );
+    }
+    assert!(!storage.real_location("s3://me:hush@lake/f").unwrap_err().message().contains("hush"));
+}
+
+#[tokio::test]
+async fn a_replacement_that_is_not_finished_leaves_the_old_file() {
+    let (folder, storage) = (tempfile::tempdir().unwrap(), Storage::local());
+    let location = format!("{}/f", folder.path().display());
+    storage.write(&location, "old".into()).await.unwrap();
+    let mut writer = storage.replacing_writer(&location).await.unwrap();
+    writer.write("new".into()).await.unwrap();
+    drop(writer);
+    assert_eq!(storage.read(&location).await.unwrap(), "old");
+}

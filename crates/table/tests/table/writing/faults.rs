@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use async_trait::async_trait;
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use nunatak_catalog::{
     Catalog, Change, CommitOutcome, Entry, NamespaceIdent, Object, Properties, Storage, TableIdent,
@@ -59,6 +60,8 @@ pub enum Fault {
     Read,
     /// One deletion fails.
     Deletion,
+    /// Every file is listed as a week older than it is.
+    Aged,
 }
 
 /// A lake that has the fault after as many requests of its kind as the countdown says. A negative one is off.
@@ -70,10 +73,10 @@ pub async fn failing_lake(fault: Fault) -> (Lake, Arc<AtomicI64>) {
 }
 
 #[derive(Debug)]
-struct FailingStore {
-    inner: Arc<dyn ObjectStore>,
-    countdown: Arc<AtomicI64>,
-    fault: Fault,
+pub struct FailingStore {
+    pub inner: Arc<dyn ObjectStore>,
+    pub countdown: Arc<AtomicI64>,
+    pub fault: Fault,
 }
 
 impl FailingStore {
@@ -133,7 +136,12 @@ impl ObjectStore for FailingStore {
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, object_store::Result<ObjectMeta>> {
-        self.inner.list(prefix)
+        let age = chrono::Duration::weeks((self.fault == Fault::Aged).into());
+        Box::pin(
+            self.inner
+                .list(prefix)
+                .map_ok(move |it| ObjectMeta { last_modified: it.last_modified - age, ..it }),
+        )
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> object_store::Result<ListResult> {

@@ -16,4 +16,5 @@ mod overwrites;
 mod partitioning;
 mod refs;
 mod row_changes;
+mod s3;
 mod statements;

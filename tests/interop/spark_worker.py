@@ -6,6 +6,8 @@ It runs in the environment of the peer that its argument names: `spark4` or `ice
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from spark_iceberg import session
 
 # Every client of a JDBC catalog must use the same name, and this is nunatak's default.
 CATALOG = "nunatak"
+# The user of a REST catalog may call it anything.
+REST_CATALOG = "lake"
 NO_ROWS: dict[str, Any] = {"columns": [], "rows": []}
 
 
@@ -27,6 +31,12 @@ def sql(spark: SparkSession, text: str) -> dict[str, Any]:
         "columns": [{"name": field.name, "type": field.dataType.simpleString()} for field in fields],
         "rows": [[encode(v, field.dataType) for field, v in zip(fields, row, strict=True)] for row in rows],
     }
+
+
+def script(spark: SparkSession, *statements: str) -> None:
+    """A `USE` lasts only for its request."""
+    for statement in statements:
+        spark.sql(statement)
 
 
 def java_table(spark: SparkSession, name: str) -> Any:
@@ -68,28 +78,66 @@ def delete_equal(spark: SparkSession, name: str, keys: list[dict[str, Any]]) -> 
     table.newRowDelta().addDeletes(writer.toDeleteFile()).commit()
 
 
-def open_catalog(spark: SparkSession, warehouse: str) -> None:
-    spark.conf.set(f"spark.sql.catalog.{CATALOG}.uri", f"jdbc:sqlite:{warehouse}/catalog.db")
-    spark.conf.set(f"spark.sql.catalog.{CATALOG}.warehouse", warehouse)
+def with_schema(spark: SparkSession, base: Any, schema: dict[str, Any]) -> Any:
+    """Java's metadata builder takes any schema, without the checks of `updateSchema`."""
+    iceberg = spark._jvm.org.apache.iceberg
+    parsed = iceberg.SchemaParser.fromJson(json.dumps(schema))
+    last_id = max(base.lastColumnId(), parsed.highestFieldId())
+    return iceberg.TableMetadata.buildFrom(base).setCurrentSchema(parsed, last_id).build()
 
 
-def close_catalog(spark: SparkSession) -> None:
-    """While Java's connection is open it can hold a lock on the SQLite file, which blocks other writers."""
-    catalogs = spark._jsparkSession.sessionState().catalogManager()
-    catalogs.catalog(CATALOG).icebergCatalog().close()
-    catalogs.reset()
+def set_schema(spark: SparkSession, name: str, schema: dict[str, Any]) -> None:
+    operations = java_table(spark, name).operations()
+    base = operations.current()
+    operations.commit(base, with_schema(spark, base, schema))
 
 
-def answer(spark: SparkSession, action: str, arguments: list[Any], warehouse: str | None) -> dict[str, Any]:
-    actions: list[Any] = [sql, add_with_default, set_default, delete_equal]
-    act = next(it for it in actions if it.__name__ == action)
-    if warehouse:
-        open_catalog(spark, warehouse)
+def set_schemas(spark: SparkSession, schemas: dict[str, dict[str, Any]]) -> None:
+    """One commit to several tables of a REST catalog, which Spark SQL never makes."""
+    package, commits = spark._jvm.org.apache.iceberg.catalog, []
+    for name, schema in schemas.items():
+        base = java_table(spark, name).operations().current()
+        identifier = package.TableIdentifier.parse(name)
+        commits.append(package.TableCommit.create(identifier, base, with_schema(spark, base, schema)))
+    catalog_manager(spark).catalog(REST_CATALOG).icebergCatalog().commitTransaction(commits)
+
+
+def catalog_manager(spark: SparkSession) -> Any:
+    return spark._jsparkSession.sessionState().catalogManager()
+
+
+@contextmanager
+def catalog(spark: SparkSession, name: str, options: dict[str, str]) -> Iterator[None]:
+    """Makes a catalog the default for one request."""
+    prefix = f"spark.sql.catalog.{name}"
+    settings = {f"{prefix}.{key}": value for key, value in options.items()}
+    spark.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")
+    spark.conf.set("spark.sql.defaultCatalog", name)
+    for key, value in settings.items():
+        spark.conf.set(key, value)
     try:
-        return act(spark, *arguments) or NO_ROWS
+        # While Java's connection is open it can hold a lock on the SQLite file, which blocks other writers.
+        with closing(catalog_manager(spark).catalog(name).icebergCatalog()):
+            yield
     finally:
+        catalog_manager(spark).reset()
+        for key in settings:
+            spark.conf.unset(key)
+
+
+def answer(
+    spark: SparkSession, action: str, arguments: list[Any], warehouse: str | None, rest: dict[str, str] | None
+) -> dict[str, Any]:
+    actions: list[Any] = [sql, script, add_with_default, set_default, delete_equal, set_schema, set_schemas]
+    act = next(it for it in actions if it.__name__ == action)
+    with ExitStack() as stack:
         if warehouse:
-            close_catalog(spark)
+            options = {"uri": f"jdbc:sqlite:{warehouse}/catalog.db", "warehouse": warehouse}
+            stack.enter_context(catalog(spark, CATALOG, options))
+        elif rest:
+            options = {"type": "rest", "cache-enabled": "false", **rest}
+            stack.enter_context(catalog(spark, REST_CATALOG, options))
+        return act(spark, *arguments) or NO_ROWS
 
 
 def main(peer: str) -> None:

@@ -36,8 +36,8 @@ class SqlEngine(ABC):
 class Nunatak(SqlEngine):
     name = "nunatak"
 
-    def __init__(self, binary: Path, warehouse: Path) -> None:
-        self.command = [str(binary), "sql", "--warehouse", str(warehouse), "--format", "json"]
+    def __init__(self, binary: Path, warehouse: Path | str, *options: str) -> None:
+        self.command = [str(binary), "sql", "--warehouse", str(warehouse), "--format", "json", *options]
 
     def sql(self, text: str) -> Answer:
         done = subprocess.run(
@@ -77,10 +77,13 @@ class SparkProcess:
                 self.command, stdin=pipe, stdout=pipe, stderr=log, text=True, env=environment, cwd=self.folder
             )
 
-    def ask(self, action: str, *arguments: Any, warehouse: str | None = None) -> Answer:
+    def ask(
+        self, action: str, *arguments: Any, warehouse: str | None = None, rest: dict[str, str] | None = None
+    ) -> Answer:
+        """The catalog is that of a `warehouse`'s `catalog.db`, or a REST catalog with the options `rest`."""
         process = self.process = self.process or self.start()
         assert process.stdin and process.stdout
-        request = {"action": action, "arguments": arguments, "warehouse": warehouse}
+        request = {"action": action, "arguments": arguments, "warehouse": warehouse, "rest": rest}
         print(json.dumps(request), file=process.stdin, flush=True)
         ready, _, _ = select.select([process.stdout], [], [], SECONDS_PER_STATEMENT)
         if not ready or not (line := process.stdout.readline()):
@@ -109,3 +112,14 @@ class Spark(SqlEngine):
 
     def set_default(self, table: str, path: str, default: int | str) -> None:
         self.ask("set_default", table, path, default)
+
+
+class RestSpark(Spark):
+    """Spark 3.5 on a REST catalog, which it calls `lake`. `options` has `uri`, `token` and the like."""
+
+    def __init__(self, process: SparkProcess, options: dict[str, str]) -> None:
+        self.process = process
+        self.options = options
+
+    def ask(self, action: str, *arguments: Any) -> Answer:
+        return self.process.ask(action, *arguments, rest=self.options)

@@ -22,11 +22,21 @@ pub(crate) fn parse_table(text: &[u8]) -> Result<TableMetadata> {
     }
     check_transforms(&document)?;
     rename_void_fields(&mut document);
+    number_format_1_snapshots(&mut document);
     if let Some(only_schema) = document.get_mut("schema") {
         schema::prepare(only_schema)?;
     }
     let withheld = items_mut(&mut document, "schemas").map(schema::prepare).collect::<Result<Vec<_>>>()?;
     restore::parse(document, &withheld)
+}
+
+/// Java's library writes no sequence number for a snapshot from format 1, and in format 3 the crate demands one.
+fn number_format_1_snapshots(document: &mut Value) {
+    if document["format-version"] == 3 {
+        for snapshot in items_mut(document, "snapshots").filter_map(Value::as_object_mut) {
+            snapshot.entry("sequence-number").or_insert(0.into());
+        }
+    }
 }
 
 /// Format 1 keeps a dropped partition field as `void`, under a name that may be its column's. The crate refuses

@@ -259,3 +259,12 @@ async fn an_overlay_loads_the_views_once_and_a_failed_load_fails_the_search() {
     assert!(mentioning(&overlay, &["u"]).await.is_empty());
     assert_eq!(script.lines().len(), 4);
 }
+
+#[tokio::test]
+async fn a_table_that_java_upgraded_from_format_1_to_3_loads() {
+    let (script, catalog) = connected().await;
+    let mut metadata: Value = serde_json::from_slice(some_table(&catalog).json()).unwrap();
+    metadata["snapshots"] = json!([{"snapshot-id": 7, "timestamp-ms": 1, "manifest-list": "/l", "summary": {"operation": "append"}}]);
+    script.answers([ok(json!({"metadata-location": "/m.json", "metadata": metadata}))]);
+    assert_eq!(table(&catalog, "n.t").await.metadata().snapshot_by_id(7).unwrap().sequence_number(), 0);
+}

@@ -8,6 +8,7 @@ use iceberg::{TableIdent, TableRequirement, TableUpdate};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::UNKNOWN_WAREHOUSE;
 use crate::catalog::Properties;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::render_schema;
@@ -40,6 +41,12 @@ fn with_chosen_location(mut body: Value, location: &str, uuid: Uuid) -> Value {
 
 /// The commit that ends a staged create.
 pub(super) fn create_table_with_rows(ident: &TableIdent, table: &TableMetadata) -> Result<Value> {
+    if table.location().starts_with(UNKNOWN_WAREHOUSE) {
+        return Err(Error::invalid(format!(
+            "The rows of {ident} were written before the catalog had placed it."
+        ))
+        .with_hint("Call `place_table` first."));
+    }
     // The server numbers from 0, and the snapshot and its manifests hold those numbers.
     let is_first_version = table.schemas_iter().all(|schema| schema.schema_id() == 0)
         && table.partition_specs_iter().all(|spec| spec.spec_id() == 0)

@@ -36,8 +36,8 @@ use crate::object::{Entry, Object, ObjectKind};
 use crate::rules::Stop;
 use crate::storage::Storage;
 
-/// Stands for a warehouse that the server does not tell. No storage writes there.
-const UNKNOWN_WAREHOUSE: &str = "unplaced://catalog";
+/// Stands for a warehouse that the server does not tell. No table is ever committed there.
+const UNKNOWN_WAREHOUSE: &str = "/nunatak-unplaced";
 
 /// How to open a [`RestCatalog`].
 #[derive(Clone)]

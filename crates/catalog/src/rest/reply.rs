@@ -152,6 +152,13 @@ impl Reply {
             404 if self.has_type("NoSuchNamespaceException") => (ErrorKind::NoSuchNamespace, None),
             404 if self.is_missing() => (ErrorKind::NoSuchObject, None),
             _ if self.has_type("NamespaceNotEmptyException") => (ErrorKind::NamespaceNotEmpty, None),
+            // Our own catalogs rename the old partition field, for which the protocol has no update.
+            400 if self.summary().contains("partition sourced from different field") => (
+                ErrorKind::InvalidInput,
+                Some(
+                    "An earlier partition field has that name. Choose another, or drop the table and create it again.",
+                ),
+            ),
             400 | 413 | 422 => (ErrorKind::InvalidInput, None),
             405 | 406 | 501 => (ErrorKind::Unsupported, None),
             _ => (ErrorKind::Database, None),

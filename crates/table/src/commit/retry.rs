@@ -120,6 +120,7 @@ async fn attempt(catalog: &dyn Catalog, base: &Table, change: TableChange) -> Re
     if !requirements.contains(&uuid) {
         requirements.push(uuid);
     }
+    let expires = updates.iter().any(|update| matches!(update, TableUpdate::RemoveSnapshots { .. }));
     let changes_table = !updates.is_empty();
     let own = if changes_table {
         Change::UpdateTable { base: base.clone(), updates, requirements }
@@ -129,7 +130,13 @@ async fn attempt(catalog: &dyn Catalog, base: &Table, change: TableChange) -> Re
         Change::AssertUnchanged(base.entry())
     };
     match commit_with_files(catalog, std::iter::once(own).chain(other_changes).collect(), &files).await? {
-        CommitOutcome::Committed(objects) if changes_table => first_table(objects).map(Some),
+        CommitOutcome::Committed(objects) if changes_table => {
+            let committed = first_table(objects)?;
+            if expires {
+                refuse_unseen_snapshots(base, &committed, new_snapshot)?;
+            }
+            Ok(Some(committed))
+        }
         CommitOutcome::Committed(_) => Ok(Some(base.clone())),
         CommitOutcome::Conflict(_) => Ok(None),
         CommitOutcome::Unknown(cause) => {
@@ -138,6 +145,19 @@ async fn attempt(catalog: &dyn Catalog, base: &Table, change: TableChange) -> Re
             confirm(catalog, base.ident(), &cause, has_snapshot).await.map(Some)
         }
     }
+}
+
+/// A REST catalog cannot assert that there is no new branch, and one may need the files of expired snapshots.
+fn refuse_unseen_snapshots(base: &Table, committed: &Table, ours: Option<i64>) -> Result<()> {
+    let mut ids = committed.metadata().snapshots().map(|snapshot| snapshot.snapshot_id());
+    if ids.all(|id| Some(id) == ours || base.metadata().snapshot_by_id(id).is_some()) {
+        return Ok(());
+    }
+    let message = format!(
+        "The snapshots of {} expired, but another writer added one meanwhile, so no file was deleted.",
+        base.ident()
+    );
+    Err(Error::new(ErrorKind::Conflict, message).with_hint("Remove the table's orphan files later."))
 }
 
 /// Commits, and keeps the files unless the commit certainly failed.

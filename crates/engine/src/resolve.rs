@@ -30,6 +30,7 @@ pub(crate) struct Names<'a> {
     run: &'a Run,
     analysis: &'a mut Analysis,
     namespace: &'a [String],
+    foreign_catalog: Option<&'a str>,
     case_sensitive: bool,
     /// Inside a view, the only temporary views in reach.
     temporary_views: Option<&'a [String]>,
@@ -41,6 +42,7 @@ impl<'a> Names<'a> {
             run,
             analysis,
             namespace: &run.state.namespace,
+            foreign_catalog: None,
             case_sensitive: run.context.case_sensitive,
             temporary_views: None,
         }
@@ -161,6 +163,7 @@ impl<'a> Names<'a> {
             run: self.run,
             analysis: self.analysis,
             namespace: &view.namespace,
+            foreign_catalog: view.foreign_catalog.as_deref(),
             case_sensitive: view.case_sensitive,
             temporary_views: Some(&[]),
         }
@@ -191,7 +194,8 @@ impl<'a> Names<'a> {
             return error;
         }
         self.analysis.blame.view = Some(view.to_owned());
-        match &self.analysis.stack[..] {
+        let stack = &self.analysis.stack[..];
+        match stack.strip_suffix(&[view.to_owned()]).unwrap_or(stack) {
             [] => error,
             through => error.within(format!("Reading {}", through.join(", through "))),
         }
@@ -211,6 +215,15 @@ impl<'a> Names<'a> {
             ),
             false => wait(self.run.not_found(ident)),
         }
+    }
+
+    fn elsewhere(&mut self, catalog: &str) -> Error {
+        self.analysis.blame.is_elsewhere = true;
+        let view = self.analysis.stack.last().cloned().unwrap_or_default();
+        let message = format!("View {view}: Its tables are in the catalog {}.", quoted(catalog));
+        let error = Error::new(ErrorClass::TABLE_OR_VIEW_NOT_FOUND, message)
+            .with_hint(format!("If that is another name for this catalog, pass --catalog-alias {catalog}."));
+        self.blame(&view, error)
     }
 
     fn check_stack(&mut self, name: &str) -> Result<()> {
@@ -289,6 +302,10 @@ impl Resolver for Names<'_> {
                 })?;
             return Ok(relation.qualified(vec![view.name.clone()]));
         }
+        let catalog = name.first().filter(|first| name.len() > 2 && self.run.is_our_catalog(first));
+        if let (None, Some(foreign)) = (catalog, self.foreign_catalog) {
+            return Err(self.elsewhere(foreign));
+        }
         let ident = self.run.ident_in(self.namespace, name)?;
         let relation = match (self.load(&ident)?, name) {
             (Some(Object::Table(table)), _) => self.table(&table, as_of.as_ref())?,
@@ -304,7 +321,6 @@ impl Resolver for Names<'_> {
                 (None, _) => return Err(self.not_found(name, &ident)),
             },
         };
-        let catalog = name.first().filter(|first| name.len() > 2 && self.run.is_our_catalog(first));
         let catalog = catalog.map_or(self.run.catalog().name(), String::as_str).to_owned();
         Ok(relation.qualified([vec![catalog], ident.namespace.inner(), vec![ident.name]].concat()))
     }

@@ -53,6 +53,7 @@ impl Guarded {
         }
         // A server searches only once, inside the commit, and so wastes a metadata file on a table that has views.
         if let Some(names) = table_names(&changes)
+            && real.is_transactional()
             && (is_served || real.views_mentioning(&names).await?.is_empty())
         {
             let still_none = vec![Change::AssertMentions { names, views: Vec::new() }];

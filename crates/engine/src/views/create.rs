@@ -158,6 +158,7 @@ impl Run {
         require_distinct_names(&columns, self.context.case_sensitive, false)
             .map_err(|error| error.at(place))?;
         let definition = Definition {
+            foreign_catalog: None,
             sql: draft.query.text.clone(),
             namespace: self.state.namespace.clone(),
             mode: SchemaMode::Binding,

@@ -7,7 +7,6 @@ use nunatak_catalog::{
     Catalog, Change, Properties, SPARK_DIALECT, TableIdent, View, ViewDefinition, update_view_properties,
 };
 use nunatak_dialect::ast::SchemaMode;
-use nunatak_dialect::names::quoted;
 use nunatak_dialect::{Context, Error, ErrorClass, Field, Result, Zone};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -39,6 +38,8 @@ pub(crate) fn is_reserved_property(key: &str) -> bool {
 pub(crate) struct Definition {
     pub sql: String,
     pub namespace: Vec<String>,
+    /// The catalog that the namespace is in, if not ours. Only names that spell ours out can be resolved then.
+    pub foreign_catalog: Option<String>,
     pub mode: SchemaMode,
     pub columns: Vec<Field>,
     /// For each column, the name of the query's output that feeds it. Without these, outputs go by position.
@@ -66,16 +67,8 @@ impl Definition {
             let error = Error::unsupported(format!("views in the dialect '{}'", query.dialect));
             return Err(error.with_hint("Define it in Spark SQL with CREATE OR REPLACE VIEW."));
         }
-        if let Some(catalog) = stored.default_catalog.filter(|catalog| !run.is_our_catalog(catalog)) {
-            let error = Error::new(
-                ErrorClass::TABLE_OR_VIEW_NOT_FOUND,
-                format!("Its tables are in the catalog {}.", quoted(&catalog)),
-            );
-            return Err(error.with_hint(format!(
-                "If that is another name for this catalog, pass --catalog-alias {catalog}."
-            )));
-        }
-        Self::stored(view)
+        let foreign_catalog = stored.default_catalog.filter(|catalog| !run.is_our_catalog(catalog));
+        Ok(Self { foreign_catalog, ..Self::stored(view)? })
     }
 
     /// The definition as it is stored, whether or not it can be run.
@@ -123,6 +116,7 @@ impl Definition {
             } else {
                 stored.default_namespace
             },
+            foreign_catalog: None,
             ansi: flag(ANSI, true),
             case_sensitive: flag(CASE_SENSITIVE, false),
             zone: setting(TIME_ZONE).map(|name| Zone::parse(name)).transpose()?,
@@ -184,7 +178,9 @@ impl Definition {
     /// Adds a version whose query differs from the view's only in the names of what it reads.
     pub fn following_rename(&self, view: &View) -> Result<Change> {
         let (mut version, set) = self.version("cascade", Some(view))?;
-        version.default_catalog = view.metadata().current_version().default_catalog().cloned();
+        // A rewritten name has no catalog, and no other name needed a foreign one.
+        let stored = view.metadata().current_version().default_catalog();
+        version.default_catalog = stored.filter(|_| self.foreign_catalog.is_none()).cloned();
         let metadata = version
             .replace(view.metadata(), set, &[TRUE_TYPES, NAMES, NAMES_JSON, NAMES_HASH].map(String::from))
             .classify()?;
@@ -218,6 +214,7 @@ impl Definition {
     fn version(&self, operation: &str, after: Option<&View>) -> Result<(ViewDefinition, Properties)> {
         let (schema, true_types) = stand_in::to_schema(&self.columns)?;
         let mut version = ViewDefinition::new(schema, &self.sql, self.namespace.clone());
+        version.default_catalog.clone_from(&self.foreign_catalog);
         let summary = [
             ("engine-name", "nunatak"),
             ("engine-version", env!("CARGO_PKG_VERSION")),

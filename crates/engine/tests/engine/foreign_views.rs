@@ -176,6 +176,21 @@ fn another_name_for_the_catalog_needs_an_alias() {
 }
 
 #[test]
+fn a_view_made_from_another_catalog_reads_the_names_that_spell_ours_out() {
+    let lake = lake();
+    let mut view = definition("SELECT * FROM nunatak.default.t");
+    view.default_catalog = Some("spark_catalog".into());
+    store(&lake, "v", &view, &[(MODE, "EVOLUTION")]);
+    for change in ["ALTER TABLE t ADD COLUMN c INT", "ALTER VIEW v REFRESH"] {
+        lake.run(change);
+        assert_eq!(lake.columns("SELECT * FROM v"), "a int, b int, c int");
+        assert_eq!(current_version(&lake.metadata("v"))["default-catalog"], "spark_catalog");
+    }
+    lake.run("ALTER TABLE t RENAME TO u CASCADE");
+    assert_eq!(lake.columns("SELECT * FROM v"), "a int, b int, c int");
+}
+
+#[test]
 fn a_stored_cycle_is_refused_on_reading() {
     let lake = lake();
     store(&lake, "one", &definition("SELECT * FROM two"), &[]);

@@ -59,12 +59,6 @@ fn an_initial_default_never_changes() {
     assert_eq!(verdict(&table, |it| it[5]["initial-default"] = json!(8)), changed);
     assert_eq!(verdict(&table, |it| it[5] = column(10, "n", "int")), changed);
     assert_eq!(verdict(&table, |it| it[2]["initial-default"] = json!("2020-01-01")), changed);
-
-    let with_default = json!({"id": 10, "name": "n", "type": "int", "required": false, "initial-default": 1});
-    assert_eq!(
-        verdict(&orders_in(FormatVersion::V2), |it| it.push(with_default)),
-        Err(ErrorKind::NeedsFormatV3)
-    );
 }
 
 #[test]

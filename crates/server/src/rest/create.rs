@@ -125,7 +125,12 @@ pub(super) fn from_updates(app: &App, ident: &TableIdent, updates: &[TableUpdate
     });
     let blank: TableMetadata = serde_json::from_value(blank).map_err(nunatak_dialect::Error::internal)?;
     updates::check_each(app, &blank, updates)?;
-    let applied = updates::as_in_java(&blank, updates)?;
+    let mut applied = updates::as_in_java(&blank, updates)?;
+    // DuckDB adds its spec before it makes its schema current.
+    if let Some(first) = applied.iter().position(|update| matches!(update, TableUpdate::AddSchema { .. })) {
+        applied
+            .insert(first + 1, TableUpdate::SetCurrentSchema { schema_id: TableMetadataBuilder::LAST_ADDED });
+    }
     let builder = applied.into_iter().try_fold(blank.into_builder(None), |builder, it| it.apply(builder))?;
     let builder = builder.remove_schemas(&[STAND_IN]).and_then(|it| it.remove_partition_specs(&[STAND_IN]));
     let incomplete = |_| {

@@ -27,6 +27,15 @@ impl Failure {
         Self { status, kind, message: message.into() }
     }
 
+    fn explained(status: StatusCode, kind: &'static str, message: &str, hint: Option<&str>) -> Self {
+        let lead = if kind == REFUSED_BY_GUARD { "With `nunatak sql`: " } else { "" };
+        Self::new(
+            status,
+            kind,
+            hint.map_or_else(|| message.to_owned(), |hint| format!("{message} {lead}{hint}")),
+        )
+    }
+
     pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "BadRequestException", message)
     }
@@ -74,7 +83,7 @@ impl Failure {
     pub fn of_clients_file(error: nunatak_catalog::Error) -> Self {
         match error.kind() {
             ErrorKind::MissingFile | ErrorKind::CorruptFile | ErrorKind::Unsupported => {
-                Self::bad_request(with_hint(error.message(), error.hint()))
+                Self::explained(StatusCode::BAD_REQUEST, "BadRequestException", error.message(), error.hint())
             }
             _ => error.into(),
         }
@@ -102,10 +111,6 @@ pub(super) fn landed(outcome: CommitOutcome) -> Reply<Option<Vec<Object>>> {
     }
 }
 
-fn with_hint(message: &str, hint: Option<&str>) -> String {
-    hint.map_or_else(|| message.to_owned(), |hint| format!("{message} {hint}"))
-}
-
 impl From<nunatak_catalog::Error> for Failure {
     fn from(error: nunatak_catalog::Error) -> Self {
         let (status, kind) = match error.kind() {
@@ -124,7 +129,7 @@ impl From<nunatak_catalog::Error> for Failure {
             // A lost metadata file is among these: with a 404, a client would take the name to be free.
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "ServiceFailureException"),
         };
-        Self::new(status, kind, with_hint(error.message(), error.hint()))
+        Self::explained(status, kind, error.message(), error.hint())
     }
 }
 
@@ -147,7 +152,7 @@ impl From<nunatak_dialect::Error> for Failure {
         } else {
             (StatusCode::BAD_REQUEST, "BadRequestException")
         };
-        Self::new(status, kind, with_hint(error.message(), error.hint()))
+        Self::explained(status, kind, error.message(), error.hint())
     }
 }
 

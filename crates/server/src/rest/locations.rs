@@ -3,12 +3,10 @@
 //! The storage refuses anything else in any case. This also stops a table that would lead other engines there.
 
 use nunatak_catalog::Properties;
+use nunatak_table::FOLDER_PROPERTIES;
 
 use super::App;
 use super::failure::{Failure, Reply};
-
-const FOLDER_PROPERTIES: [&str; 4] =
-    ["write.data.path", "write.folder-storage.path", "write.object-storage.path", "write.metadata.path"];
 
 impl App {
     pub(super) fn check_location(&self, location: &str) -> Reply<()> {

@@ -19,7 +19,7 @@ from ..rest import COMMITS_PER_TABLE, Client, Request, Table, post, schema
 
 CLIENTS = [1, 8]
 # `--runs` replaces each of these.
-LOADS, COMMITS, GUARDED_COMMITS = 2400, 480, 300
+LOADS, COMMITS, GUARDED_COMMITS = 2400, 400, 200
 UNRELATED, DEPENDENT = 500, 10
 # No cost, with room for the disk's chance.
 NOTHING = 1.03

@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import (
+    cluster,
     data_types,
     equality_deletes,
+    flight,
     histories,
     postgres,
     pyiceberg_tables,
@@ -33,7 +35,14 @@ ICEBERG_PARTS = {
     "server": served.check,
     "s3": s3.check,
 }
-PARTS = {"tpch": tpch.check, "postgres": postgres.check, "rest-client": rest_client.check, **ICEBERG_PARTS}
+PARTS = {
+    "tpch": tpch.check,
+    "postgres": postgres.check,
+    "rest-client": rest_client.check,
+    "flight": flight.check,
+    "cluster": cluster.check,
+    **ICEBERG_PARTS,
+}
 
 
 def run_parts(lab: Lab, names: list[str]) -> None:

@@ -2,8 +2,10 @@
 
 mod activity;
 mod analysis;
+mod backend;
 mod connect;
 mod errors;
+mod execute;
 mod export;
 #[doc(hidden)]
 pub mod hosting;
@@ -28,6 +30,7 @@ mod types;
 mod views;
 
 pub use activity::Progress;
+pub use backend::*;
 #[doc(hidden)]
 pub use export::FORMULA_STARTS;
 pub use impact::{Effect, Finding};

@@ -2,8 +2,11 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nunatak_catalog::RestCredentials;
+
+use crate::backend::Backend;
 
 /// Where a session's warehouse and catalog are.
 #[derive(Clone)]
@@ -16,6 +19,7 @@ pub struct Options {
     pub(crate) catalog_aliases: Vec<String>,
     pub(crate) memory_limit: Option<usize>,
     pub(crate) confined_to: Option<Vec<String>>,
+    pub(crate) backend: Option<Arc<dyn Backend>>,
 }
 
 impl Options {
@@ -30,6 +34,7 @@ impl Options {
             catalog_aliases: Vec::new(),
             memory_limit: None,
             confined_to: None,
+            backend: None,
         }
     }
 

@@ -3,19 +3,16 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
-use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
-use futures::{StreamExt, TryStreamExt};
 use nunatak_catalog::{Catalog, Change};
 use nunatak_dialect::ast::{Query, Statement};
-use nunatak_dialect::{Context, Error, ErrorClass, Field, Joins, Relation, Result, SqlType, bind_query};
+use nunatak_dialect::{Context, Error, Field, Relation, Result, SqlType, bind_query};
 
 use crate::activity::Activity;
 use crate::analysis::Analysis;
 use crate::errors::{Classify, committed};
 use crate::impact::{Guarded, Preview};
 use crate::resolve::Names;
-use crate::rows::{Batches, Rows};
+use crate::rows::Rows;
 use crate::runtime;
 use crate::session::{Session, State};
 
@@ -133,43 +130,6 @@ impl Run {
         Ok(relation)
     }
 
-    pub async fn plan(&self, relation: Relation, joins: Joins) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = self
-            .activity
-            .unless_cancelled(async { self.session.0.executor.plan(relation, joins).await.classify() })
-            .await?;
-        self.activity.watch(&plan);
-        Ok(plan)
-    }
-
-    pub async fn stream(&self, relation: Relation) -> Result<Rows> {
-        let columns = relation.fields();
-        let mut batches = self.execute(relation.clone(), Joins::InMemory).await?;
-        let run = self.on(Arc::clone(&self.catalog));
-        let answer = async move {
-            // A join fills its memory before it gives a row, so nothing has been sent when it runs out.
-            match batches.next().await {
-                Some(Err(error)) if error.class() == ErrorClass::OUT_OF_MEMORY => {
-                    drop(batches);
-                    run.execute(relation, Joins::Spilling).await
-                }
-                first => Ok(futures::stream::iter(first).chain(batches).boxed()),
-            }
-        };
-        Rows::streamed(
-            columns,
-            futures::stream::once(answer).try_flatten().boxed(),
-            Arc::clone(&self.activity),
-        )
-    }
-
-    async fn execute(&self, relation: Relation, joins: Joins) -> Result<Batches> {
-        let stream =
-            execute_stream(self.plan(relation, joins).await?, self.session.0.executor.task_context())
-                .classify()?;
-        Ok(stream.map(Classify::classify).fuse().boxed())
-    }
-
     /// Commits changes that need no second try.
     pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
         self.activity.check()?;
@@ -205,27 +165,7 @@ impl Run {
                 );
             }
         };
-        let run = async |joins| {
-            let plan = self.plan(relation.clone(), joins).await?;
-            if analyze {
-                let batches =
-                    execute_stream(Arc::clone(&plan), self.session.0.executor.task_context()).classify()?;
-                self.activity
-                    .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
-                    .await?;
-            }
-            Ok::<_, Error>(plan)
-        };
-        let plan = match run(Joins::InMemory).await {
-            Err(error) if error.class() == ErrorClass::OUT_OF_MEMORY => run(Joins::Spilling).await?,
-            plan => plan?,
-        };
-        let shown = if analyze {
-            DisplayableExecutionPlan::with_metrics(&*plan)
-        } else {
-            DisplayableExecutionPlan::new(&*plan)
-        };
-        text_rows(&["plan"], vec![vec![Some(shown.indent(false).to_string().trim_end().to_owned())]])
+        self.explain_plan(relation, analyze).await
     }
 
     fn set(&self, key: Option<&str>, value: Option<&str>) -> Result<Relation> {

@@ -7,6 +7,7 @@ use nunatak_dialect::names::dotted;
 use nunatak_dialect::{Executor, Result, parse_path, parse_statement};
 
 use crate::activity::{Activity, CancelOnDrop, Progress};
+use crate::backend::Backend;
 use crate::connect::open_catalog;
 use crate::hosting::Witness;
 use crate::impact::{Finding, Preview};
@@ -27,6 +28,7 @@ pub(crate) struct Shared {
     pub catalog: Arc<dyn Catalog>,
     pub catalog_aliases: Vec<String>,
     pub executor: Arc<Executor>,
+    pub backend: Option<Arc<dyn Backend>>,
     /// Whether commits are judged by the guard. They are not if the catalog is an overlay.
     pub is_guarded: bool,
     pub preview: Option<Arc<Preview>>,
@@ -59,6 +61,7 @@ impl Session {
 
     pub(crate) async fn open_witnessed(options: Options, witness: Option<Arc<dyn Witness>>) -> Result<Self> {
         let (catalog_aliases, memory_limit) = (options.catalog_aliases.clone(), options.memory_limit);
+        let backend = options.backend.clone();
         let catalog = runtime::run(open_catalog(options)).await?;
         let state = State {
             settings: Settings::default(),
@@ -70,6 +73,7 @@ impl Session {
             catalog,
             catalog_aliases,
             executor: Arc::new(memory::executor(memory_limit)?),
+            backend,
             is_guarded: true,
             preview: None,
             witness,
@@ -183,6 +187,7 @@ impl Session {
             catalog: overlay,
             catalog_aliases: self.0.catalog_aliases.clone(),
             executor: Arc::clone(&self.0.executor),
+            backend: self.0.backend.clone(),
             is_guarded: false,
             preview,
             witness: None,

@@ -90,6 +90,9 @@ fn lower_case(path: &Path) -> PathBuf {
 }
 
 fn out_of_bounds(location: &str) -> Error {
+    // What stands before a host may be a key.
+    let has_user = location.contains("://") && !location.starts_with("file:");
+    let location = location.rsplit_once('@').filter(|_| has_user).map_or(location, |(_, rest)| rest);
     Error::new(ErrorKind::OutOfBounds, format!("The location {location} is out of bounds.")).with_hint(
         "Use one within the warehouse or another allowed folder, with no `..` and no link that leads out.",
     )

@@ -11,7 +11,7 @@ use nunatak_table::PurgeOptions;
 use uuid::Uuid;
 
 use crate::errors::Classify;
-use crate::impact::check_guard_properties;
+use crate::impact::{Guarded, check_guard_properties};
 use crate::options::Options;
 use crate::run::Run;
 use crate::runtime;
@@ -68,10 +68,9 @@ impl Host {
 
     /// Commits under the guard.
     pub async fn commit(&self, changes: Vec<Change>) -> nunatak_catalog::Result<CommitOutcome> {
-        let unstartable = |error: nunatak_dialect::Error| {
-            nunatak_catalog::Error::new(nunatak_catalog::ErrorKind::Database, error.message())
-        };
-        self.start().map_err(unstartable)?.catalog().commit(changes).await
+        let unstartable =
+            |error: Error| nunatak_catalog::Error::new(nunatak_catalog::ErrorKind::Database, error.message());
+        self.guard().map_err(unstartable)?.commit(changes).await
     }
 
     /// Drops a table under the guard, and deletes those of its files that are inside its location.
@@ -79,7 +78,7 @@ impl Host {
         // A client may choose a table's location, and has no other way to ask for its files to go.
         let mut options = PurgeOptions::default();
         options.allow_registered = true;
-        nunatak_table::purge(self.start()?.catalog(), table, &options).await.classify().map(drop)
+        nunatak_table::purge(&self.guard()?, table, &options).await.classify().map(drop)
     }
 
     /// Refuses a location that is not inside the warehouse, even one in a folder that statements may load from.
@@ -91,6 +90,10 @@ impl Host {
     /// Refuses the properties of a namespace or a view if a typo in them would leave the guard open.
     pub fn check_properties(properties: &Properties) -> Result<()> {
         check_guard_properties(properties)
+    }
+
+    fn guard(&self) -> Result<Guarded> {
+        Ok(Guarded::for_other_engines(self.start()?.on(Arc::clone(&self.session.0.catalog))))
     }
 
     fn start(&self) -> Result<Run> {

@@ -1,10 +1,13 @@
 //! Checks that a table's rows still read right after another engine's commit.
 
+use std::collections::BTreeSet;
+
 use iceberg::TableUpdate;
-use iceberg::spec::TableMetadata;
+use iceberg::spec::{MAIN_BRANCH, SnapshotRef, TableMetadata};
 use nunatak_catalog::Table;
 use nunatak_dialect::Result;
 use nunatak_schema::{check_evolution, check_first_schema, check_readable};
+use nunatak_table::table_refs;
 
 use super::Host;
 use crate::errors::Classify;
@@ -25,15 +28,23 @@ impl Host {
         let run = self.start()?;
         // A branch is read with the current schema, also after a rollback to before the table was replaced.
         for update in updates {
-            if let TableUpdate::SetSnapshotRef { ref_name, reference } = update
-                && let head = reference.snapshot_id
-                && reference.is_branch()
-                && base.metadata().snapshot_for_ref(ref_name).is_none_or(|old| old.snapshot_id() != head)
-                && let Some(id) = next.snapshot_by_id(head).and_then(|snapshot| snapshot.schema_id())
-                && let Some(written) = next.schema_by_id(id).filter(|_| id != next.current_schema_id())
+            let TableUpdate::SetSnapshotRef { ref_name, reference } = update else { continue };
+            if !reference.is_branch() {
+                continue;
+            }
+            let old_head = branch_head(base, ref_name)?;
+            let gained =
+                || ancestors(next, reference.snapshot_id).take_while(|it| Some(it.snapshot_id()) != old_head);
+            check_all_readable(next, next, gained())?;
+            if let Some(joined) =
+                gained().find(|it| base.metadata().snapshot_by_id(it.snapshot_id()).is_some())
+                && joined.schema_id().is_some_and(|id| id != next.current_schema_id())
             {
-                check_readable(next, written).classify()?;
-                run.require_fit_for_current_schema(&base.next_version(next).classify()?, head).await?;
+                run.require_fit_for_current_schema(
+                    &base.next_version(next).classify()?,
+                    joined.snapshot_id(),
+                )
+                .await?;
             }
         }
         if next.current_schema_id() == base.metadata().current_schema_id() {
@@ -45,4 +56,47 @@ impl Host {
         }
         Ok(())
     }
+
+    /// Judges a table that is registered, perhaps in place of `old`, which then tells how its snapshots were written.
+    pub fn check_registered(table: &Table, old: Option<&Table>) -> Result<()> {
+        let metadata = table.metadata();
+        let old = old.map(Table::metadata).filter(|old| old.uuid() == metadata.uuid());
+        for head in table_refs(table).classify()?.values().filter(|head| head.is_branch()) {
+            let history = || ancestors(metadata, head.snapshot_id);
+            check_all_readable(metadata, metadata, history())?;
+            if let Some(old) = old {
+                check_all_readable(
+                    metadata,
+                    old,
+                    history().filter_map(|it| old.snapshot_by_id(it.snapshot_id())),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn branch_head(table: &Table, name: &str) -> Result<Option<i64>> {
+    if name == MAIN_BRANCH {
+        return Ok(table.metadata().current_snapshot_id());
+    }
+    Ok(table_refs(table).classify()?.get(name).filter(|head| head.is_branch()).map(|head| head.snapshot_id))
+}
+
+/// The snapshot and those before it. A client can make them a circle.
+fn ancestors(table: &TableMetadata, id: i64) -> impl Iterator<Item = &SnapshotRef> {
+    std::iter::successors(table.snapshot_by_id(id), |it| table.snapshot_by_id(it.parent_snapshot_id()?))
+        .take(table.snapshots().len())
+}
+
+/// The snapshots are those of `writer`.
+fn check_all_readable<'a>(
+    table: &TableMetadata,
+    writer: &TableMetadata,
+    snapshots: impl Iterator<Item = &'a SnapshotRef>,
+) -> Result<()> {
+    let ids: BTreeSet<_> = snapshots.filter_map(|snapshot| snapshot.schema_id()).collect();
+    let mut schemas =
+        ids.into_iter().filter_map(|id| writer.schema_by_id(id)).filter(|it| *it != table.current_schema());
+    schemas.try_for_each(|schema| check_readable(table, schema)).classify()
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use iceberg::TableUpdate;
-use iceberg::spec::TableMetadata;
+use iceberg::spec::{MAIN_BRANCH, TableMetadata};
 use nunatak_catalog::{
     self as catalog, Catalog, Change, CommitOutcome, Entry, NamespaceIdent, Object, ObjectKind, Properties,
     Storage, TableIdent,
 };
 use nunatak_dialect::Error;
+use nunatak_table::table_refs;
 use uuid::Uuid;
 
 use super::policy::{Level, Policies};
@@ -27,6 +28,7 @@ const MAX_ATTEMPTS: usize = 100;
 pub(crate) struct Guarded {
     /// On the real catalog.
     run: Run,
+    is_for_other_engines: bool,
 }
 
 enum Judgement {
@@ -38,7 +40,11 @@ enum Judgement {
 
 impl Guarded {
     pub fn new(run: Run) -> Self {
-        Self { run }
+        Self { run, is_for_other_engines: false }
+    }
+
+    pub fn for_other_engines(run: Run) -> Self {
+        Self { run, is_for_other_engines: true }
     }
 
     fn witness(&self) -> Option<&dyn Witness> {
@@ -48,7 +54,10 @@ impl Guarded {
     async fn judge_and_commit(&self, changes: Vec<Change>) -> catalog::Result<CommitOutcome> {
         let real = self.run.catalog();
         let is_served = self.witness().is_some();
-        if !changes.iter().any(|change| can_affect_views(change) || is_served && can_be_misused(change)) {
+        if !changes
+            .iter()
+            .any(|change| can_affect_views(change) || self.is_for_other_engines && can_be_misused(change))
+        {
             return real.commit(changes).await;
         }
         // A server searches only once, inside the commit, and so wastes a metadata file on a table that has views.
@@ -69,7 +78,9 @@ impl Guarded {
             }
             let (assertions, notices) = match self.judge(&trial).await {
                 Ok(Judgement::Allowed(assertions, notices)) => (assertions, notices),
-                Ok(Judgement::Refused(findings)) => return Err(refusal(&findings)),
+                Ok(Judgement::Refused(findings)) => {
+                    return Err(refusal(&findings, self.is_for_other_engines));
+                }
                 Ok(Judgement::Stale) => continue,
                 Err(error) => {
                     let message =
@@ -168,15 +179,19 @@ fn can_affect_views(change: &Change) -> bool {
     }
 }
 
-/// What our own statements use harmlessly, and another engine need not: it can call any version an adoption, or
-/// give a table a name that differs from another's only in case.
+/// What our own statements use harmlessly, and another engine need not: it can call any version an adoption, turn a
+/// tag into a branch, or give a table a name that differs from another's only in case.
 fn can_be_misused(change: &Change) -> bool {
     match change {
-        Change::ReplaceView { base, metadata } => {
-            base.metadata().current_version().representations()
-                != metadata.current_version().representations()
+        Change::UpdateTable { base, updates, .. } => updates.iter().any(|update| match update {
+            TableUpdate::SetSnapshotRef { ref_name, .. } if ref_name != MAIN_BRANCH => {
+                table_refs(base).map_or(true, |refs| refs.get(ref_name).is_some_and(|old| !old.is_branch()))
+            }
+            _ => false,
+        }),
+        other => {
+            matches!(other, Change::ReplaceView { .. } | Change::CreateTable { .. } | Change::Register { .. })
         }
-        other => matches!(other, Change::CreateTable { .. } | Change::Register { .. }),
     }
 }
 
@@ -211,7 +226,7 @@ fn sentence(finding: &Finding) -> String {
     )
 }
 
-fn refusal(findings: &[Finding]) -> catalog::Error {
+fn refusal(findings: &[Finding], is_for_other_engines: bool) -> catalog::Error {
     let views: Vec<_> =
         findings.iter().map(|finding| format!("{} ({})", finding.object, finding.effect.name())).collect();
     let details: Vec<_> =
@@ -222,9 +237,19 @@ fn refusal(findings: &[Finding]) -> catalog::Error {
     } else {
         format!(" ({})", fixes.into_iter().collect::<Vec<_>>().join("; "))
     };
-    catalog::Error::new(catalog::ErrorKind::Refused, format!("The guard refuses this change, for the sake of {}. {}", views.join(", "), details.join(" "))).with_hint(format!(
-        "Mend the views first, or along with the change between BEGIN and COMMIT{fixes}. A rename can take CASCADE. \
-         To let the change through, set 'nunatak.guard' = 'warn' on each view with ALTER VIEW … SET TBLPROPERTIES."
+    let mend = match is_for_other_engines {
+        true => {
+            "Replace the views first, or let them follow: set 'spark.view-schema-mode' = 'EVOLUTION' on each."
+                .into()
+        }
+        false => format!(
+            "Mend the views first, or along with the change between BEGIN and COMMIT{fixes}. A rename can take CASCADE."
+        ),
+    };
+    let message =
+        format!("The guard refuses this change, for the sake of {}. {}", views.join(", "), details.join(" "));
+    catalog::Error::new(catalog::ErrorKind::Refused, message).with_hint(format!(
+        "{mend} To let the change through, set 'nunatak.guard' = 'warn' on each view with ALTER VIEW … SET TBLPROPERTIES."
     ))
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use nunatak_catalog::{Change, Entry, Object, TableIdent, View};
 use nunatak_dialect::Result;
+use nunatak_dialect::ast::SchemaMode;
 
 use super::Finding;
 use super::compare::{compare, is_redefined};
@@ -229,9 +230,19 @@ pub(crate) fn same_shape(a: Option<&Object>, b: Option<&Object>) -> bool {
             a.uuid() == b.uuid() && a.current_schema() == b.current_schema()
         }
         (Some(Object::View(a)), Some(Object::View(b))) => {
-            let essence = |view| Definition::stored(view).ok().map(|view| (view.sql, view.mode));
-            !is_redefined(Some(a), Some(b)) && essence(a) == essence(b)
+            let essence = |view| Definition::stored(view).ok().map(essence);
+            let catalog = |view: &View| view.metadata().current_version().default_catalog().cloned();
+            !is_redefined(Some(a), Some(b)) && catalog(a) == catalog(b) && essence(a) == essence(b)
         }
         (a, b) => a.is_none() && b.is_none(),
     }
+}
+
+/// All of a view that an adoption leaves alone.
+fn essence(view: Definition) -> impl PartialEq {
+    let names: Vec<_> = view.columns.iter().map(|column| column.name.clone()).collect();
+    let types: Vec<_> = view.columns.iter().map(|column| column.ty.clone()).collect();
+    let names = (view.mode != SchemaMode::Evolution).then_some((names, view.sources));
+    let types = matches!(view.mode, SchemaMode::Binding | SchemaMode::Compensation).then_some(types);
+    (view.sql, view.mode, view.namespace, view.ansi, view.case_sensitive, view.zone, names, types)
 }

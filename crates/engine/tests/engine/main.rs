@@ -15,6 +15,7 @@ mod lake;
 mod library;
 mod limits;
 mod loading;
+mod parameters;
 mod pruning;
 #[path = "../../../../tests/support/recorded.rs"]
 mod recorded;

@@ -5,10 +5,14 @@
 mod arguments;
 mod check;
 mod client;
+#[cfg(unix)]
+mod cluster;
 mod crashes;
 mod errors;
 #[cfg(unix)]
 mod fixture;
+#[cfg(unix)]
+mod flight;
 mod formats;
 #[cfg(unix)]
 mod loading;

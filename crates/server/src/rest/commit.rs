@@ -169,11 +169,13 @@ impl Commit {
         }
         let Ok(refs) = nunatak_table::table_refs(base) else { return false };
         if refs.is_empty() && old.snapshots().len() == 0 {
-            // With no branch to remove, only its requirements tell it from a change of the schema.
-            let requires = |is_it: fn(&TableRequirement) -> bool| self.requirements.iter().any(is_it);
-            return requires(|it| matches!(it, TableRequirement::UuidMatch { .. }))
-                && requires(|it| matches!(it, TableRequirement::LastAssignedFieldIdMatch { .. }))
-                && !requires(|it| matches!(it, TableRequirement::CurrentSchemaIdMatch { .. }));
+            // With no branch to remove, it is known by setting a whole layout, whatever the schema was.
+            let has = |is_it: fn(&TableUpdate) -> bool| self.updates.iter().any(is_it);
+            let needs_schema =
+                |it: &TableRequirement| matches!(it, TableRequirement::CurrentSchemaIdMatch { .. });
+            return has(|it| matches!(it, TableUpdate::SetDefaultSpec { .. }))
+                && has(|it| matches!(it, TableUpdate::SetDefaultSortOrder { .. }))
+                && !self.requirements.iter().any(needs_schema);
         }
         let is_new = |id: i64| old.snapshot_by_id(id).is_none();
         let keeps_old_files = |update: &TableUpdate| match update {

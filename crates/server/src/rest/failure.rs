@@ -28,12 +28,7 @@ impl Failure {
     }
 
     fn explained(status: StatusCode, kind: &'static str, message: &str, hint: Option<&str>) -> Self {
-        let lead = if kind == REFUSED_BY_GUARD { "With `nunatak sql`: " } else { "" };
-        Self::new(
-            status,
-            kind,
-            hint.map_or_else(|| message.to_owned(), |hint| format!("{message} {lead}{hint}")),
-        )
+        Self::new(status, kind, hint.map_or_else(|| message.to_owned(), |hint| format!("{message} {hint}")))
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -158,7 +153,12 @@ impl From<nunatak_dialect::Error> for Failure {
 
 impl From<iceberg::Error> for Failure {
     fn from(error: iceberg::Error) -> Self {
-        nunatak_catalog::Error::from(error).into()
+        let mut failure = Self::from(nunatak_catalog::Error::from(error));
+        if failure.message.contains("redundant partition") {
+            failure.message +=
+                " Drop the old field first, or use REPLACE PARTITION FIELD. In format 1, upgrade the table.";
+        }
+        failure
     }
 }
 

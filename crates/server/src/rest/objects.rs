@@ -15,6 +15,7 @@ use super::failure::{Failure, Reply, landed};
 use super::paging::Paging;
 use super::request::{Body, Named, Namespace, Query};
 use super::turns::overtaken;
+use super::updates::check_transforms;
 
 #[derive(Deserialize)]
 pub(super) struct Rename {
@@ -110,7 +111,13 @@ pub(super) async fn register(
     let read = Object::read(app.catalog().storage(), ident.clone(), kind, &metadata_location).await;
     match read.map_err(Failure::of_clients_file)? {
         Object::Table(table) => {
-            app.check_folders(table.metadata().location(), table.metadata().properties())?
+            let metadata = table.metadata();
+            app.check_folders(metadata.location(), metadata.properties())?;
+            metadata.snapshots().try_for_each(|snapshot| app.check_location(snapshot.manifest_list()))?;
+            check_transforms(metadata)?;
+            // A table whose metadata is lost is the one most worth registering anew.
+            let old = app.catalog().load(&ident).await.ok().flatten().and_then(Object::into_table);
+            Host::check_registered(&table, old.as_ref()).map_err(Failure::illegal_evolution)?;
         }
         Object::View(view) => {
             app.check_folders(view.metadata().location(), view.metadata().properties())?;

@@ -13,6 +13,8 @@ use super::failure::{Failure, Reply};
 
 /// Iceberg's libraries refuse to load a table whose history goes back in time by more than this.
 const CLOCK_SKEW_MS: i64 = 60_000;
+/// Leaves later commits room to count on.
+const MAX_NUMBER: i64 = 1 << 62;
 
 /// The updates as Iceberg's Java library would apply them.
 pub(super) fn as_in_java(base: &TableMetadata, updates: &[TableUpdate]) -> Reply<Vec<TableUpdate>> {
@@ -169,6 +171,12 @@ impl Numbers {
         if time_ms > now + CLOCK_SKEW_MS {
             let message =
                 format!("The snapshot {id} is dated more than a minute ahead. Check the client's clock.");
+            return Err(Failure::bad_request(message));
+        }
+        let rows =
+            snapshot.first_row_id().unwrap_or(0).saturating_add(snapshot.added_rows_count().unwrap_or(0));
+        if sequence > MAX_NUMBER || rows > MAX_NUMBER as u64 {
+            let message = format!("The snapshot {id} has a sequence number or a row id above {MAX_NUMBER}.");
             return Err(Failure::bad_request(message));
         }
         let is_first = sequence == 0 && self.sequence == 0 && snapshot.parent_snapshot_id().is_none();

@@ -1,0 +1,1 @@
+//! A scheduler, its executors and `--cluster`.

@@ -1,0 +1,1 @@
+//! `nunatak serve --flight`.

@@ -1,0 +1,5 @@
+from ..lab import Lab
+
+
+def check(lab: Lab) -> None:
+    raise NotImplementedError

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use iceberg::spec::TableMetadata;
-use iceberg::{NamespaceIdent, TableIdent};
+use iceberg::{NamespaceIdent, TableIdent, TableUpdate};
 use reqwest::Method;
 
 use super::read::Version;
@@ -37,6 +37,10 @@ impl RestCatalog {
                 Ok(objects) => CommitOutcome::Committed(objects),
                 Err(error) => CommitOutcome::Unknown(error),
             }),
+            400 | 404 | 409 if self.may_have_landed(writes).await => {
+                let message = format!("The catalog refused it ({}), and yet may hold it.", reply.summary());
+                Ok(CommitOutcome::Unknown(Error::new(ErrorKind::Database, message)))
+            }
             301 | 302 | 307 | 308 | 400..=407 | 409..=498 | 501 => {
                 Err(self.refusal(&request, &reply, writes).await)
             }
@@ -138,6 +142,36 @@ impl RestCatalog {
         Ok(objects)
     }
 
+    /// A refusal is no proof: a gateway may have sent the request twice, and some servers commit several tables one
+    /// by one. Taking it for one would delete the files of a snapshot that the table has.
+    async fn may_have_landed(&self, writes: &[Change]) -> bool {
+        for change in writes {
+            let has_landed = match change {
+                Change::CreateTable { ident, metadata } if metadata.current_snapshot().is_some() => {
+                    self.may_show(ident, |now| now.uuid() == metadata.uuid()).await
+                }
+                Change::UpdateTable { base, updates, .. }
+                    if writes.len() > 1 || updates.iter().any(adds_snapshot) =>
+                {
+                    let is_shown = |now: &TableMetadata| {
+                        updates.iter().any(|it| shows(now, it) && !shows(base.metadata(), it))
+                    };
+                    self.may_show(base.ident(), is_shown).await
+                }
+                _ => false,
+            };
+            if has_landed {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn may_show(&self, ident: &TableIdent, is_shown: impl Fn(&TableMetadata) -> bool) -> bool {
+        let loaded = self.load(ident).await.map(|object| object.and_then(Object::into_table));
+        loaded.map_or(true, |table| table.is_some_and(|table| is_shown(table.metadata())))
+    }
+
     /// Why a request was not applied.
     async fn refusal(&self, request: &Request, reply: &Reply, writes: &[Change]) -> Stop {
         let error = refused_write(reply, &request.action, request.clash);
@@ -158,6 +192,28 @@ impl RestCatalog {
             Some((first, _)) if reply.status == 409 => Stop::Conflict((*first).clone()),
             _ => Stop::Failed(error),
         }
+    }
+}
+
+fn adds_snapshot(update: &TableUpdate) -> bool {
+    matches!(update, TableUpdate::AddSnapshot { .. })
+}
+
+/// Whether the table is as the update leaves it, for the updates that a statement or a transaction is known by.
+fn shows(table: &TableMetadata, update: &TableUpdate) -> bool {
+    match update {
+        TableUpdate::AddSnapshot { snapshot } => table.snapshot_by_id(snapshot.snapshot_id()).is_some(),
+        TableUpdate::AddSchema { schema } => table.current_schema().as_struct() == schema.as_struct(),
+        TableUpdate::AddSpec { spec } => {
+            table.default_partition_spec().as_ref().clone().into_unbound().fields() == spec.fields()
+        }
+        TableUpdate::SetProperties { updates } => {
+            updates.iter().all(|(key, value)| table.properties().get(key) == Some(value))
+        }
+        TableUpdate::RemoveProperties { removals } => {
+            removals.iter().all(|key| !table.properties().contains_key(key))
+        }
+        _ => false,
     }
 }
 

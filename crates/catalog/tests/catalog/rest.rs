@@ -101,6 +101,35 @@ async fn a_refused_commit_has_the_kind_of_its_status() {
 }
 
 #[tokio::test]
+async fn a_refusal_is_not_believed_of_a_table_that_shows_the_commit() {
+    let (script, catalog) = connected().await;
+    let base = some_table(&catalog);
+    let snapshot = json!({
+        "snapshot-id": 5, "sequence-number": 1, "timestamp-ms": base.metadata().last_updated_ms(),
+        "manifest-list": "/list.avro", "summary": {"operation": "append"}, "first-row-id": 0, "added-rows": 1,
+    });
+    let add: TableUpdate =
+        serde_json::from_value(json!({"action": "add-snapshot", "snapshot": snapshot})).unwrap();
+    let landed = base.next_version(&base.apply([add.clone()]).unwrap()).unwrap();
+    let append = Change::UpdateTable { base: base.clone(), updates: vec![add], requirements: Vec::new() };
+    let late = || failure(409, "CommitFailedException", "late");
+    for reload in
+        [version(landed.metadata_location(), landed.json()), failure(403, "ForbiddenException", "no")]
+    {
+        script.answers([late(), reload]);
+        assert!(matches!(catalog.commit(vec![append.clone()]).await, Ok(CommitOutcome::Unknown(_))));
+    }
+    script.answers([late(), version("/another.json", base.json())]);
+    assert_eq!(conflict(&catalog, [append]).await, "n.t");
+
+    let both = [&base, &base.renamed(ident("n.u"))].map(|table| set_property(table, "k", "v"));
+    let Change::UpdateTable { updates, .. } = &both[0] else { panic!() };
+    let half = base.next_version(&base.apply(updates.clone()).unwrap()).unwrap();
+    script.answers([late(), version(half.metadata_location(), half.json())]);
+    assert!(matches!(catalog.commit(both.into()).await, Ok(CommitOutcome::Unknown(_))));
+}
+
+#[tokio::test]
 async fn a_read_is_tried_four_times() {
     let (script, catalog) = connected().await;
     script.answers([failure(503, "Busy", "later"), Answer::HangUp, ok(json!({"namespaces": [["a"]]}))]);

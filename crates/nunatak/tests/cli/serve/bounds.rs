@@ -64,7 +64,9 @@ async fn a_table_that_lies_outside_is_neither_registered_nor_purged() {
     };
     register(&theirs).await.fails(403, FORBIDDEN);
     theirs["location"] = json!(server.folder.path().join("warehouse/t"));
-    register(&theirs).await.is(200);
+    register(&theirs).await.fails(403, FORBIDDEN);
+    let copy = server.folder.path().join("warehouse/copy.metadata.json");
+    server.rows(&format!("CALL system.register_table('t', '{}')", copy.display()));
     server.ask(Method::DELETE, &format!("{TABLES}/t?purgeRequested=true")).await.fails(403, FORBIDDEN);
     assert_eq!(outside.rows("SELECT * FROM t"), json!([[2]]));
 
@@ -72,6 +74,14 @@ async fn a_table_that_lies_outside_is_neither_registered_nor_purged() {
     let mine = server.metadata("mine").await["location"].take();
     server.ask(Method::DELETE, &format!("{TABLES}/mine?purgeRequested=True")).await.is(204);
     assert!(!fs::exists(mine.as_str().unwrap()).unwrap());
+}
+
+#[tokio::test]
+async fn keys_in_a_location_are_not_repeated() {
+    let server = Served::start(&[]);
+    let creation = json!({"name": "t", "schema": schema(&[]), "location": "other://id:hidden@bucket/t"});
+    let message = server.post(TABLES, creation).await.fails(403, FORBIDDEN);
+    assert!(!format!("{message} {}", server.daemon.log()).contains("hidden"));
 }
 
 #[tokio::test]

@@ -103,6 +103,20 @@ async fn a_replacement_may_retype_a_column_but_then_old_snapshots_stay_off_its_b
     server.commit("t", json!([remove("audit")])).await.is(200);
     server.commit("t", replace.into()).await.is(200);
     server.commit("t", json!([head("main")])).await.fails(400, ILLEGAL);
+    let mut tag = head("audit");
+    tag["type"] = json!("tag");
+    server.commit("t", json!([tag])).await.is(200);
+    server.commit("t", json!([head("audit")])).await.fails(400, ILLEGAL);
+    let mut child = append(&server.metadata("t").await, 9, 9);
+    for (key, value) in [
+        ("parent-snapshot-id", &old),
+        ("schema-id", &json!(1)),
+        ("first-row-id", &json!(9)),
+        ("added-rows", &json!(0)),
+    ] {
+        child[0]["snapshot"][key] = value.clone();
+    }
+    server.commit("t", child.into()).await.fails(400, ILLEGAL);
     assert_eq!(server.rows(&format!("SELECT * FROM t VERSION AS OF {old}")), json!([[1]]));
 }
 
@@ -117,6 +131,7 @@ async fn a_stale_commit_is_a_conflict() {
     for base in [&empty, &table] {
         server.commit("t", append(base, 2, 1).into()).await.fails(409, "CommitFailedException");
     }
+    server.commit("t", append(&table, 2, i64::MAX).into()).await.is(400);
     for (time, status) in [(json!(i64::MIN), 409), (json!(now_ms() + 3_600_000), 400)] {
         let mut updates = append(&table, 2, 2);
         updates[0]["snapshot"]["timestamp-ms"] = time;
@@ -192,4 +207,24 @@ async fn statistics_go_with_their_snapshot() {
     assert!(server.commit("t", updates).await.is(200).to_string().contains(&file));
     let removal = json!([{"action": "remove-snapshots", "snapshot-ids": [1]}]);
     assert!(!server.commit("t", removal).await.is(200).to_string().contains(&file));
+}
+
+#[tokio::test]
+async fn a_registered_file_must_read_the_snapshots_that_it_keeps() {
+    let server = Served::after("CREATE TABLE t AS SELECT 1 AS id");
+    let (original, mut edited) = (server.metadata("t").await, server.metadata("t").await);
+    edited["schemas"][0]["fields"][0]["type"] = json!("string");
+    let register = async |name: &str, metadata: &Value| {
+        let file = server.folder.write(&format!("warehouse/{name}.metadata.json"), metadata.to_string());
+        server
+            .post(
+                "/v1/namespaces/default/register",
+                json!({"name": "t", "metadata-location": file, "overwrite": true}),
+            )
+            .await
+    };
+    register("edited", &edited).await.fails(400, ILLEGAL);
+    server.rows("ALTER TABLE t ALTER COLUMN id TYPE BIGINT; INSERT INTO t VALUES (5000000000)");
+    register("original", &original).await.is(200);
+    assert_eq!(server.rows("SELECT * FROM t"), json!([[1]]));
 }

@@ -65,7 +65,7 @@ async fn columns_may_shift_only_under_a_view_that_evolves() {
     let in_front = [column(4, "first", "int"), id, note];
     let message = server.evolve("t", &in_front).await.fails(400, REFUSED);
     assert!(message.contains("sake of default.on_star (differs-in-spark)."), "{message}");
-    assert!(message.contains("ALTER VIEW default.star WITH SCHEMA EVOLUTION"), "{message}");
+    assert!(message.contains("binds default.star by position"), "{message}");
     server.rows("ALTER VIEW star WITH SCHEMA EVOLUTION");
     server.evolve("t", &in_front).await.is(200);
 }
@@ -97,4 +97,25 @@ async fn under_warn_the_change_goes_through_and_is_logged() {
         (&change["object"], &change["changes"]),
         (&json!("default.t"), &json!("dropped note; changed id from int to long"))
     );
+}
+
+#[tokio::test]
+async fn a_change_that_looks_harmless_is_judged_too() {
+    let server = Served::after(&format!(
+        "{ENFORCE} CREATE TABLE t AS SELECT 1 AS a, 2 AS b; ALTER TABLE t CREATE TAG old; ALTER TABLE t DROP COLUMN b;
+         CREATE VIEW past AS SELECT a, b FROM default.t VERSION AS OF 'old'; CREATE VIEW on_past AS SELECT b FROM past"
+    ));
+    let head = server.metadata("t").await["current-snapshot-id"].take();
+    let branch =
+        json!({"action": "set-snapshot-ref", "ref-name": "old", "type": "branch", "snapshot-id": head});
+    server.commit("t", json!([branch])).await.fails(400, REFUSED);
+
+    let mut narrower = view_version("SELECT a, b FROM default.t VERSION AS OF 'old'", -1);
+    narrower["summary"]["operation"] = json!("adopt");
+    let updates = json!({"updates": [
+        {"action": "add-schema", "schema": schema(&[column(1, "a", "int")])},
+        {"action": "add-view-version", "view-version": narrower},
+        {"action": "set-current-view-version", "view-version-id": -1},
+    ]});
+    server.post(&format!("{VIEWS}/past"), updates).await.fails(400, REFUSED);
 }

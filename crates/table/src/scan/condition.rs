@@ -33,7 +33,7 @@ pub(super) struct Condition {
     /// The positions, among the scan's columns, of those that it uses.
     pub inputs: Vec<usize>,
     /// Over `schema`, which has only the inputs.
-    expression: Expression,
+    pub expression: Expression,
     schema: SchemaRef,
     duty: Duty,
 }
@@ -160,6 +160,17 @@ impl Condition {
         Ok(Self { expression: renumbered?.data, inputs, schema, duty })
     }
 
+    /// One of the query's conditions, made again from its `expression` over the columns `used`, at `inputs`.
+    pub fn restored(
+        expression: Expression,
+        inputs: Vec<usize>,
+        used: &[Arc<Column>],
+        is_promised: bool,
+    ) -> Self {
+        let duty = if is_promised { Duty::Promised(failing(&expression, used)) } else { Duty::Attempted };
+        Self { inputs, expression, schema: schema_of(used), duty }
+    }
+
     /// A join's or a sort's filter on the scan's `columns`, unless it might judge a row unlike its source.
     ///
     /// Such filters tell -0.0 from 0.0, and have their own order for nested values.
@@ -174,6 +185,10 @@ impl Condition {
         };
         matches!(expression.exists(is_doubtful), Ok(false)).then_some(())?;
         Self::new(Arc::clone(expression), columns, Duty::Hint).ok().filter(|hint| !hint.inputs.is_empty())
+    }
+
+    pub fn is_promised(&self) -> bool {
+        matches!(self.duty, Duty::Promised(_))
     }
 
     pub fn is_hint(&self) -> bool {
@@ -197,7 +212,7 @@ impl Condition {
                 (Some(answers), None) => answers.values().clone(),
                 (None, _) => BooleanBuffer::new_unset(rows),
             }),
-            Err(_) if !matches!(self.duty, Duty::Promised(_)) => Ok(BooleanBuffer::new_set(rows)),
+            Err(_) if !self.is_promised() => Ok(BooleanBuffer::new_set(rows)),
             Err(cause) => Err(failure::internal(cause)),
         }
     }

@@ -7,7 +7,9 @@
 //! | The filters that are applied to rows | `condition` |
 //! | From a snapshot to the data files that may match | `manifests` |
 //! | The delete files that apply to each, and the rows that they remove | `deletes` |
-//! | The plan node, and how files are shared among cores | `source` |
+//! | The plan node | `source` |
+//! | How files are shared among partitions | `shares` |
+//! | The form in which a scan goes to a cluster's executors | `ship` |
 //! | One file: its read plan, row groups, pages and batches | `file` |
 //!
 //! # Why not `ParquetSource`
@@ -44,6 +46,8 @@ mod metrics;
 mod prune;
 mod reader;
 mod row_metadata;
+mod shares;
+mod ship;
 mod source;
 mod statistics;
 
@@ -53,3 +57,5 @@ pub use manifests::NullEvidence;
 pub(crate) use manifests::{list_manifests, partition_value_type, read_manifest, widened};
 pub use reader::TableReader;
 pub(crate) use reader::deleted_positions;
+#[doc(hidden)]
+pub use ship::{ScanCodec, portable_scans};

@@ -17,7 +17,7 @@ use super::column::{Column, schema_of};
 use super::file::Matching;
 use super::manifests::{NullEvidence, Snapshot};
 use super::metrics::ScanMetrics;
-use super::prune::Predicate;
+use super::prune::{Filters, Predicate};
 use super::source::Request;
 use super::{condition, row_metadata};
 use crate::{Error, ErrorKind, NAME_MAPPING, Result};
@@ -124,7 +124,7 @@ impl TableReader {
     /// If a scan of the snapshot would be refused or fail to plan.
     pub async fn may_match(&self, session: &dyn Session, filters: &[Expr]) -> Result<HashSet<String>> {
         let predicate =
-            Predicate::from_filters(session, if self.pruning { filters } else { &[] }, &self.columns);
+            Filters::new(session, if self.pruning { filters } else { &[] }, &self.columns).predicate();
         let files = self.snapshot().files(&[], &predicate, &ScanMetrics::new()).await?;
         Ok(files.iter().map(|file| file.handle.location.clone()).collect())
     }

@@ -1,10 +1,11 @@
-//! The plan node of a scan, and how its files are shared among cores.
+//! The plan node of a scan.
 
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
+use datafusion::common::Statistics;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::listing::PartitionedFile;
@@ -25,14 +26,11 @@ use object_store::ObjectStore;
 
 use super::column::{Column, project, schema_of};
 use super::condition::{self, Condition};
-use super::failure;
 use super::file::{self, Matching, ScanFile};
 use super::metrics::{ScanMetrics, count};
-use super::prune::{DynamicFilters, Predicate};
+use super::prune::{DynamicFilters, Filters, Predicate};
+use super::shares::{place_of, share_out};
 use super::statistics::{filtered, statistics};
-
-/// With several shares each, a core that finishes early takes work from the others.
-const SHARES_A_CORE: u64 = 4;
 
 /// Everything that reading the files takes. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -43,7 +41,7 @@ pub(super) struct Scan {
     pub matching: Arc<Matching>,
     pub batch_size: usize,
     pub metrics: ScanMetrics,
-    files: Arc<[Arc<ScanFile>]>,
+    pub files: Arc<[Arc<ScanFile>]>,
     /// `None` when pruning is off.
     demands: Option<Demands>,
     dynamic_filters: DynamicFilters,
@@ -53,12 +51,21 @@ pub(super) struct Scan {
 /// What rows must meet.
 #[derive(Clone, Debug)]
 pub(super) struct Demands {
+    /// What the query's part of `predicate` was compiled from.
+    pub filters: Arc<Filters>,
     /// To skip rows unread.
     pub predicate: Arc<Predicate>,
     /// To apply to the rows that are read.
     pub conditions: Vec<Arc<Condition>>,
     /// Of the dynamic filters that these include.
     generation: Option<u64>,
+}
+
+impl Demands {
+    pub fn new(filters: Filters, conditions: Vec<Arc<Condition>>) -> Self {
+        let predicate = Arc::new(filters.predicate());
+        Self { filters: Arc::new(filters), predicate, conditions, generation: None }
+    }
 }
 
 /// What a query asks of a table.
@@ -83,8 +90,7 @@ impl Request {
         let produced = columns.len();
         let demands = filters.map(|filters| {
             let conditions = condition::from_filters(session, filters, all, &mut columns)?;
-            let predicate = Arc::new(Predicate::from_filters(session, filters, all));
-            Ok::<_, DataFusionError>(Demands { predicate, conditions, generation: None })
+            Ok::<_, DataFusionError>(Demands::new(Filters::new(session, filters, all), conditions))
         });
         Ok(Self { produced, demands: demands.transpose()?, columns })
     }
@@ -108,71 +114,61 @@ impl Request {
             Some(demands) if demands.predicate.is_always() && demands.conditions.is_empty() => {}
             _ => statistics = filtered(statistics, &files, &self.predicate()),
         }
-        let (groups, schema) = (share_out(&files, session.config_options()), schema_of(produced));
+        let groups = share_out(&files, session.config_options());
         let scan = Scan {
-            columns: self.columns.into(),
-            table_schema: Arc::clone(&schema).into(),
-            schema,
-            matching,
             batch_size: session.config().batch_size().max(1),
-            metrics,
             files: files.into(),
-            demands: self.demands,
-            dynamic_filters: DynamicFilters::default(),
+            ..Scan::new(self.columns, self.produced, matching, self.demands, metrics)
         };
-        // Each file brings its own store, so the one named here is never used.
-        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(scan))
-            .with_file_groups(groups)
-            .with_statistics(statistics);
-        DataSourceExec::from_data_source(config.build())
+        DataSourceExec::from_data_source(config_of(Arc::new(scan), groups, statistics).build())
     }
 }
 
-/// Cuts the files into shares, and deals those out in order to partitions of about equal size.
-///
-/// A share's path starts with its file's place in the scan. A location can't identify it: a table may list
-/// one file twice, or files of one name in two stores.
-fn share_out(files: &[Arc<ScanFile>], config: &ConfigOptions) -> Vec<FileGroup> {
-    let total = files.iter().fold(0u64, |total, file| total.saturating_add(file.size));
-    let smallest = (config.optimizer.repartition_file_min_size as u64).max(1);
-    let partitions = (total / smallest).clamp(1, config.execution.target_partitions.max(1) as u64);
-    let may_cut = partitions > 1 && config.optimizer.repartition_file_scans;
-    let share_size = if may_cut { (total / partitions / SHARES_A_CORE).max(smallest) } else { u64::MAX };
-
-    let mut groups = vec![Vec::new(); partitions as usize];
-    let mut dealt = 0u128;
-    for (place, file) in files.iter().enumerate() {
-        let path = format!("{place}/{}", file.handle.path.filename().unwrap_or_default());
-        let shares = file.size.div_ceil(share_size).max(1);
-        let cut = |share: u64| (u128::from(file.size) * u128::from(share) / u128::from(shares)) as u64;
-        for (start, end) in (0..shares).map(|share| (cut(share), cut(share + 1))) {
-            let middle = dealt + u128::from(start.midpoint(end));
-            let partition =
-                (middle * u128::from(partitions) / u128::from(total.max(1))).min(groups.len() as u128 - 1);
-            let whole = PartitionedFile::new(path.clone(), file.size);
-            groups[partition as usize].push(if shares == 1 {
-                whole
-            } else {
-                whole.with_range(start as i64, end as i64)
-            });
-        }
-        dealt += u128::from(file.size);
-    }
-    let mut groups: Vec<_> =
-        groups.into_iter().filter(|group| !group.is_empty()).map(FileGroup::new).collect();
-    groups.resize_with(groups.len().max(1), FileGroup::default);
-    groups
+pub(super) fn config_of(
+    source: Arc<dyn FileSource>,
+    groups: Vec<FileGroup>,
+    statistics: Statistics,
+) -> FileScanConfigBuilder {
+    // Each file brings its own store, so the one named here is never used.
+    FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
+        .with_file_groups(groups)
+        .with_statistics(statistics)
 }
 
 impl Scan {
+    /// A scan of no files yet, which produces the first `produced` of `columns`.
+    pub fn new(
+        columns: Vec<Arc<Column>>,
+        produced: usize,
+        matching: Arc<Matching>,
+        demands: Option<Demands>,
+        metrics: ScanMetrics,
+    ) -> Self {
+        let schema = schema_of(columns.get(..produced).unwrap_or(&columns));
+        Self {
+            columns: columns.into(),
+            table_schema: Arc::clone(&schema).into(),
+            schema,
+            matching,
+            batch_size: 1,
+            metrics,
+            files: Arc::default(),
+            demands,
+            dynamic_filters: DynamicFilters::default(),
+        }
+    }
+
+    pub fn without_dynamic_filters(&self) -> Self {
+        Self { dynamic_filters: DynamicFilters::default(), ..self.clone() }
+    }
+
     pub fn takes_short_cuts(&self) -> bool {
         self.demands.is_some()
     }
 
     /// What rows must meet at this moment.
     pub fn demands(&self) -> Demands {
-        let none =
-            || Demands { predicate: Arc::new(Predicate::ALWAYS), conditions: Vec::new(), generation: None };
+        let none = || Demands::new(Filters::default(), Vec::new());
         let mut demands = self.demands.clone().unwrap_or_else(none);
         self.refresh(&mut demands);
         demands
@@ -188,18 +184,15 @@ impl Scan {
         if demands.generation != generation {
             let (predicate, hints) = self.dynamic_filters.current(&self.columns);
             let predicate = Arc::new(Predicate::All(vec![Predicate::clone(&fixed.predicate), predicate]));
-            *demands =
-                Demands { predicate, conditions: [fixed.conditions.clone(), hints].concat(), generation };
+            let conditions = [fixed.conditions.clone(), hints].concat();
+            *demands = Demands { filters: Arc::clone(&fixed.filters), predicate, conditions, generation };
         }
     }
 }
 
 impl FileOpener for Scan {
     fn open(&self, share: PartitionedFile) -> Result<FileOpenFuture> {
-        let place = share.path().parts().next().and_then(|part| part.as_ref().parse::<usize>().ok());
-        let file = place.and_then(|place| self.files.get(place));
-        let file =
-            file.ok_or_else(|| failure::internal(format!("{} is not among its files", share.path())))?;
+        let (_, file) = place_of(&share, &self.files)?;
         let (start, end) = share.range();
         let batches = file::read(self.clone(), Arc::clone(file), start..end);
         Ok(async move { Ok(batches.await?.map_err(DataFusionError::from).boxed()) }.boxed())

@@ -22,7 +22,7 @@ pub(in crate::scan) struct EqualityGroup {
     /// Each is alone in the structs around it.
     pub fields: Vec<FieldPath>,
     /// With their sequence numbers.
-    files: Vec<(i64, ScanFile)>,
+    pub files: Vec<(i64, ScanFile)>,
     /// The lowest sequence number among the scan's data files in this scope. Only newer files are read.
     oldest_target: AtomicI64,
     keys: OnceCell<Arc<Keys>>,
@@ -36,12 +36,12 @@ pub(in crate::scan) struct Keys {
 }
 
 impl EqualityGroup {
-    pub(super) fn new(fields: Vec<FieldPath>, files: Vec<(i64, ScanFile)>) -> Self {
+    pub fn new(fields: Vec<FieldPath>, files: Vec<(i64, ScanFile)>) -> Self {
         Self { fields, files, oldest_target: AtomicI64::new(i64::MAX), keys: OnceCell::new() }
     }
 
     /// Notes, while planning, that the group will be applied to a data file of this sequence number.
-    pub(super) fn add_target(&self, sequence_number: i64) {
+    pub fn add_target(&self, sequence_number: i64) {
         self.oldest_target.fetch_min(sequence_number, Ordering::Relaxed);
     }
 

@@ -14,8 +14,7 @@ use tokio::sync::OnceCell;
 
 pub(super) use self::equality::{EqualityGroup, Keys};
 pub(super) use self::index::{DeleteIndex, Partition};
-pub(super) use self::positions::mask;
-use self::positions::{PositionFile, Vector};
+pub(super) use self::positions::{PositionFile, Vector, mask};
 use super::file::ScanFile;
 use super::metrics::ScanMetrics;
 use crate::Result;
@@ -23,9 +22,9 @@ use crate::Result;
 /// The deletes that apply to one data file.
 #[derive(Debug, Default)]
 pub(super) struct Deletes {
-    vector: Option<Arc<Vector>>,
+    pub vector: Option<Arc<Vector>>,
     /// Empty if there is a vector, which holds all that they do.
-    position_files: Vec<Arc<PositionFile>>,
+    pub position_files: Vec<Arc<PositionFile>>,
     pub equality: Vec<Arc<EqualityGroup>>,
     positions: OnceCell<RoaringTreemap>,
 }

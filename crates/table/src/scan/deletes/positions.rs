@@ -21,7 +21,7 @@ const POS_ID: i32 = 2_147_483_545;
 
 /// A blob in a Puffin file.
 #[derive(Debug)]
-pub(super) struct Vector {
+pub(in crate::scan) struct Vector {
     pub handle: FileHandle,
     pub bytes: Range<u64>,
     pub cardinality: u64,
@@ -58,7 +58,7 @@ impl Vector {
 
 /// A Parquet file of data file locations and row positions.
 #[derive(Debug)]
-pub(super) struct PositionFile {
+pub(in crate::scan) struct PositionFile {
     pub file: ScanFile,
     by_location: OnceCell<HashMap<String, RoaringTreemap>>,
 }

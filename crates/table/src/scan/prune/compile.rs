@@ -27,15 +27,27 @@ const STRUCT_FIELD: &str = "struct_field";
 /// Logic nested deeper than this prunes nothing. A long chain of one operator counts as one level.
 const MAX_DEPTH: usize = 64;
 
-impl Predicate {
-    /// For filters over a table of these columns.
-    pub fn from_filters(session: &dyn Session, filters: &[Expr], columns: &[Arc<Column>]) -> Self {
-        let Ok(schema) = DFSchema::try_from(schema_of(columns)) else { return Self::ALWAYS };
+/// A query's filters over a table of `columns`, less any that has no physical form.
+#[derive(Debug, Default)]
+pub(in crate::scan) struct Filters {
+    pub expressions: Vec<Expression>,
+    pub columns: Vec<Arc<Column>>,
+}
+
+impl Filters {
+    pub fn new(session: &dyn Session, filters: &[Expr], columns: &[Arc<Column>]) -> Self {
+        let Ok(schema) = DFSchema::try_from(schema_of(columns)) else { return Self::default() };
         let physical =
             |filter: &Expr| session.create_physical_expr(unnormalize_col(filter.clone()), &schema).ok();
-        Self::All(filters.iter().filter_map(physical).map(|e| Self::from_physical(&e, columns)).collect())
+        Self { expressions: filters.iter().filter_map(physical).collect(), columns: columns.to_vec() }
     }
 
+    pub fn predicate(&self) -> Predicate {
+        Predicate::All(self.expressions.iter().map(|e| Predicate::from_physical(e, &self.columns)).collect())
+    }
+}
+
+impl Predicate {
     /// A condition met by every row for which the filter is false.
     pub fn where_false(filter: &Expression, columns: &[Arc<Column>]) -> Self {
         Compiler { columns, depth: 0 }.compile(filter, false)

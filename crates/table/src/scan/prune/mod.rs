@@ -16,6 +16,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::PhysicalExpr;
 
+pub(super) use self::compile::Filters;
 pub(super) use self::dynamic::DynamicFilters;
 pub(super) use self::estimate::values_between;
 pub(super) use self::summary::{Bucket, Summary, above_prefix};

@@ -62,6 +62,14 @@ impl Summary {
         self.min.as_ref().zip(self.max.as_ref())
     }
 
+    pub fn min(&self) -> Option<&ScalarValue> {
+        self.min.as_ref()
+    }
+
+    pub fn max(&self) -> Option<&ScalarValue> {
+        self.max.as_ref()
+    }
+
     /// Joins two things known of the same rows.
     pub fn and(mut self, other: &Self) -> Self {
         let tighter = |ours: Option<ScalarValue>, theirs: &Option<ScalarValue>, side| match (ours, theirs) {

@@ -16,11 +16,12 @@ use iceberg::spec::{
     TableMetadata, Type,
 };
 use nunatak_catalog::Storage;
-use nunatak_table::{TableReader, arrow_type};
+use nunatak_table::{Error, TableReader, arrow_type};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::query::{Answer, agreeing, run, session};
+use super::tasks::run_in_tasks;
 
 pub fn field(id: i32, name: &str, kind: impl Into<Value>) -> Value {
     json!({"id": id, "name": name, "required": false, "type": kind.into()})
@@ -229,8 +230,15 @@ impl Table {
         self.query(&format!("SELECT id FROM t WHERE {filter}")).await
     }
 
-    pub async fn failure(&self, sql: &str) -> nunatak_table::Error {
-        run(&session(), self.reader(), sql).await.unwrap_err().into()
+    /// The error of a query, once it is shown to be the same on a cluster.
+    pub async fn failure(&self, sql: &str) -> Error {
+        let error = Error::from(run(&session(), self.reader(), sql).await.unwrap_err());
+        let shipped = Error::from(run_in_tasks(self.reader(), sql, 1).await.unwrap_err());
+        assert_eq!(
+            (shipped.kind(), shipped.message(), shipped.hint()),
+            (error.kind(), error.message(), error.hint())
+        );
+        error
     }
 }
 

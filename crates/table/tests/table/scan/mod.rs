@@ -1,4 +1,5 @@
-//! Reading tables and files. Every query runs with pruning on and off, and the answers must agree.
+//! Reading tables and files. Every query runs with pruning on and off, in one process and as a cluster's tasks,
+//! and the answers must agree.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -20,5 +21,7 @@ mod position_deletes;
 mod pruning;
 mod query;
 mod row_metadata;
+mod shipping;
+mod tasks;
 mod values;
 mod written;

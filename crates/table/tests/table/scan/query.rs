@@ -18,6 +18,8 @@ use datafusion::logical_expr::{
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::{SessionConfig, SessionContext};
 
+use super::tasks::run_in_tasks;
+
 #[derive(Debug)]
 pub struct Answer {
     /// Sorted, each with its values joined by `|`.
@@ -26,6 +28,19 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// With the metrics of the plans that gave it.
+    pub fn new(rows: Vec<String>, plans: &[Arc<dyn ExecutionPlan>]) -> Self {
+        let (mut metrics, mut pending) = (HashMap::new(), Vec::from_iter(plans));
+        while let Some(node) = pending.pop() {
+            pending.extend(node.children());
+            for metric in node.metrics().unwrap_or_default().iter() {
+                *metrics.entry(metric.value().name().to_owned()).or_default() +=
+                    metric.value().as_usize() % (1 << 48);
+            }
+        }
+        Self { rows, metrics }
+    }
+
     /// Checks the rows, which are given in any order and parted by `; `.
     #[track_caller]
     pub fn is(&self, expected: &str) -> &Self {
@@ -85,23 +100,23 @@ pub async fn plan(
 pub async fn run(session: &SessionContext, table: impl TableProvider, sql: &str) -> Result<Answer> {
     let plan = plan(session, table, sql).await?;
     let rows = rows_of(&collect(Arc::clone(&plan), session.task_ctx()).await?);
-    let (mut metrics, mut pending) = (HashMap::new(), vec![&plan]);
-    while let Some(node) = pending.pop() {
-        pending.extend(node.children());
-        for metric in node.metrics().unwrap_or_default().iter() {
-            *metrics.entry(metric.value().name().to_owned()).or_default() +=
-                metric.value().as_usize() % (1 << 48);
-        }
-    }
-    Ok(Answer { rows, metrics })
+    Ok(Answer::new(rows, &[plan]))
 }
 
-/// The answer from `pruned`, once it is shown to be that from `unpruned`.
-pub async fn agreeing(pruned: impl TableProvider, unpruned: impl TableProvider, sql: &str) -> Answer {
+/// The answer from `pruned`, once it is shown to be that from `unpruned`, and that of both on a cluster.
+pub async fn agreeing<T: TableProvider + Clone>(pruned: T, unpruned: T, sql: &str) -> Answer {
+    let mut shipped = Vec::new();
+    for (table, partitions) in [(&pruned, 3), (&unpruned, 1)] {
+        let answer = run_in_tasks(table.clone(), sql, partitions).await;
+        shipped.push(answer.unwrap_or_else(|error| panic!("{sql}: {error}")).rows);
+    }
     let session = session();
     let pruned = run(&session, pruned, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
     let unpruned = run(&session, unpruned, sql).await.unwrap();
     assert_eq!(pruned.rows, unpruned.rows, "pruning changed the answer to {sql}");
+    for rows in shipped {
+        assert_eq!(rows, pruned.rows, "shipping changed the answer to {sql}");
+    }
     unpruned.with("files_pruned", 0).with("row_groups_pruned", 0).with("page_rows_pruned", 0);
     pruned
 }

@@ -19,17 +19,17 @@ use lists::{Lists, field_of, pick};
 
 // The scan recognises this kernel by its name, to read only the fields that a query uses.
 static STRUCT_FIELD: Kernel =
-    Kernel::new("struct_field", |input| field_of(&input.array(0)?, position(input)?));
+    new_kernel!("struct_field", |input| field_of(&input.array(0)?, position(input)?));
 
-static FIELD_OF_EACH: Kernel = Kernel::new("field_of_each", |input| {
+static FIELD_OF_EACH: Kernel = new_kernel!("field_of_each", |input| {
     let lists = Lists::of(&input.array(0)?)?;
     lists.with_values(lists.field(position(input)?)?, input.result)
 });
 
-static ITEM: Kernel = Kernel::new("array_item", |input| element(input, Counting::FromZero));
-static ELEMENT: Kernel = Kernel::new("array_element", |input| element(input, Counting::FromOne));
+static ITEM: Kernel = new_kernel!("array_item", |input| element(input, Counting::FromZero));
+static ELEMENT: Kernel = new_kernel!("array_element", |input| element(input, Counting::FromOne));
 
-static MAP_VALUE: Kernel = Kernel::new("map_value", |input| {
+static MAP_VALUE: Kernel = new_kernel!("map_value", |input| {
     let maps = Lists::of(&input.array(0)?)?;
     let (keys, wanted) = (Keys::of(&maps.field(0)?)?, Keys::of(&input.array(1)?)?);
     let found =

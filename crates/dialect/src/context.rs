@@ -3,7 +3,8 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::error::{Error, Place};
+use crate::error::{Error, Place, Result};
+use crate::portable::{Data, Portable};
 use crate::zone::Zone;
 
 /// The settings that change what an expression means. A view keeps those that it was made with.
@@ -52,6 +53,19 @@ impl Context {
     }
 }
 
+impl Portable for Context {
+    type Data = (bool, bool, String, i64, Data<Origin>);
+
+    fn to_data(&self) -> Result<Self::Data> {
+        let Self { ansi, case_sensitive, zone, now, origin } = self;
+        Ok((*ansi, *case_sensitive, zone.name().to_owned(), *now, origin.to_data()?))
+    }
+
+    fn from_data((ansi, case_sensitive, zone, now, origin): Self::Data) -> Result<Self> {
+        Ok(Self { ansi, case_sensitive, zone: Zone::parse(&zone)?, now, origin: Origin::from_data(origin)? })
+    }
+}
+
 /// Where an expression was written. All origins are equal, so that the same expression in two places is still the same.
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
@@ -74,6 +88,23 @@ impl Origin {
             Some(hint) => error.with_hint(hint.as_ref()),
             None => error,
         }
+    }
+}
+
+impl Portable for Origin {
+    type Data = (Data<Option<Place>>, Option<String>, Option<String>);
+
+    fn to_data(&self) -> Result<Self::Data> {
+        let Self { place, subject, hint } = self;
+        Ok((place.to_data()?, subject.as_deref().map(Into::into), hint.as_deref().map(Into::into)))
+    }
+
+    fn from_data((place, subject, hint): Self::Data) -> Result<Self> {
+        Ok(Self {
+            place: Portable::from_data(place)?,
+            subject: subject.map(Into::into),
+            hint: hint.map(Into::into),
+        })
     }
 }
 

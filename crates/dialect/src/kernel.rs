@@ -15,6 +15,7 @@ use datafusion::logical_expr::{
 
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::portable::{Data, Portable, Registry};
 use crate::typed::Typed;
 use crate::types::SqlType;
 
@@ -24,6 +25,30 @@ pub(crate) struct Kernel {
     name: &'static str,
     volatility: Volatility,
     run: fn(&Input<'_>) -> Result<ArrayRef>,
+}
+
+inventory::collect!(Kernel);
+
+static KERNELS: Registry<Kernel> = Registry::new(|kernel| kernel.name);
+
+/// A kernel whose result, of `rows` values and the Arrow type of `result`, depends only on its input.
+macro_rules! new_kernel {
+    ($name:expr, $run:expr $(,)?) => {
+        new_kernel!($name, $run, Immutable)
+    };
+    ($name:expr, $run:expr, $volatility:ident) => {{
+        const LISTED: $crate::kernel::Kernel =
+            $crate::kernel::Kernel::unlisted($name, datafusion::logical_expr::Volatility::$volatility, $run);
+        inventory::submit!(LISTED);
+        LISTED
+    }};
+}
+
+/// A kernel that gives a new value for every row.
+macro_rules! volatile_kernel {
+    ($name:expr, $run:expr $(,)?) => {
+        new_kernel!($name, $run, Volatile)
+    };
 }
 
 /// One batch of arguments. If all are constants, the batch has one row.
@@ -52,14 +77,13 @@ impl Input<'_> {
 }
 
 impl Kernel {
-    /// A kernel whose result, of `rows` values and the Arrow type of `result`, depends only on its input.
-    pub const fn new(name: &'static str, run: fn(&Input<'_>) -> Result<ArrayRef>) -> Self {
-        Self { name, volatility: Volatility::Immutable, run }
-    }
-
-    /// A kernel that gives a new value for every row.
-    pub const fn volatile(name: &'static str, run: fn(&Input<'_>) -> Result<ArrayRef>) -> Self {
-        Self { name, volatility: Volatility::Volatile, run }
+    /// For `new_kernel!` alone. A kernel that is not listed can't travel to another process.
+    pub const fn unlisted(
+        name: &'static str,
+        volatility: Volatility,
+        run: fn(&Input<'_>) -> Result<ArrayRef>,
+    ) -> Self {
+        Self { name, volatility, run }
     }
 
     /// Calls the kernel. The result is nullable if any argument is.
@@ -67,17 +91,7 @@ impl Kernel {
         let nullable = args.iter().any(|arg| arg.nullable);
         let (exprs, types): (Vec<Expr>, Vec<SqlType>) =
             args.into_iter().map(|arg| (arg.expr, arg.ty)).unzip();
-        let call = KernelCall {
-            kernel: self,
-            signature: match types.len() {
-                0 => Signature::nullary(self.volatility),
-                count => Signature::any(count, self.volatility),
-            },
-            arrow_result: result.to_arrow(),
-            types,
-            result: result.clone(),
-            context: context.clone(),
-        };
+        let call = KernelCall::new(self, types, result.clone(), context.clone());
         Typed::new(ScalarUDF::new_from_impl(call).call(exprs), result, nullable)
     }
 
@@ -122,8 +136,30 @@ pub(crate) struct KernelCall {
 }
 
 impl KernelCall {
+    fn new(kernel: &'static Kernel, types: Vec<SqlType>, result: SqlType, context: Context) -> Self {
+        let signature = match types.len() {
+            0 => Signature::nullary(kernel.volatility),
+            count => Signature::any(count, kernel.volatility),
+        };
+        Self { kernel, signature, types, arrow_result: result.to_arrow(), result, context }
+    }
+
     pub fn kernel_name(&self) -> &'static str {
         self.kernel.name
+    }
+}
+
+impl Portable for KernelCall {
+    type Data = (String, Data<Vec<SqlType>>, Data<SqlType>, Data<Context>);
+
+    fn to_data(&self) -> Result<Self::Data> {
+        let name = KERNELS.find(self.kernel.name)?.name.to_owned();
+        Ok((name, self.types.to_data()?, self.result.to_data()?, self.context.to_data()?))
+    }
+
+    fn from_data((name, types, result, context): Self::Data) -> Result<Self> {
+        let (types, result) = (Portable::from_data(types)?, SqlType::from_data(result)?);
+        Ok(Self::new(KERNELS.find(&name)?, types, result, Context::from_data(context)?))
     }
 }
 

@@ -12,17 +12,16 @@ use datafusion::arrow::compute::{interleave, take};
 use datafusion::arrow::datatypes::DataType;
 
 use crate::error::{Error, ErrorClass, Result};
+use crate::limits::max_built_elements;
 use crate::types::SqlType;
-
-/// The most elements that a function builds for one batch of rows.
-const MAX_ELEMENTS: usize = 50_000_000;
 
 /// Refuses to build more elements than the limit.
 pub(crate) fn check_elements(count: usize) -> Result<()> {
-    if count <= MAX_ELEMENTS {
+    let limit = max_built_elements();
+    if count <= limit {
         return Ok(());
     }
-    let message = format!("The arrays of one batch of rows would hold more than {MAX_ELEMENTS} elements.");
+    let message = format!("The arrays of one batch of rows would hold more than {limit} elements.");
     Err(Error::new(ErrorClass::LIMIT_EXCEEDED, message).with_hint("Build smaller arrays, or use range()."))
 }
 

@@ -15,7 +15,7 @@ use crate::typed::Typed;
 use crate::types::SqlType;
 
 /// Casts its argument, if casting back gives it again.
-static UNCHANGED: Kernel = Kernel::new("stored_unchanged", unchanged);
+static UNCHANGED: Kernel = new_kernel!("stored_unchanged", unchanged);
 
 /// Casts values of a type that is not nested, and gives null for each that would be rounded, cut or refused.
 pub fn cast_exactly(context: &Context, array: &ArrayRef, from: &SqlType, to: &SqlType) -> Result<ArrayRef> {

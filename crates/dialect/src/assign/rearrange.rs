@@ -31,7 +31,7 @@ pub(crate) const REARRANGE_NAME: &str = "rearrange_fields";
 
 /// Its second argument lists one step for each field of the result, depth first: the position of a
 /// field of the input, or, below 0, that of a constant among the further arguments.
-static REARRANGE: Kernel = Kernel::new(REARRANGE_NAME, |input| {
+static REARRANGE: Kernel = new_kernel!(REARRANGE_NAME, |input| {
     let Some(ScalarValue::Utf8View(Some(steps))) = input.scalar(1) else {
         return Err(Error::internal("rearrange has no steps"));
     };

@@ -35,7 +35,7 @@ pub(crate) const GUARD_NAME: &str = "after_view_filters";
 
 /// Gives its argument. Being volatile, it keeps DataFusion from moving an outer filter on the
 /// argument below the view's own joins and filters, where it would meet rows that the view removes.
-static GUARD: Kernel = Kernel::volatile(GUARD_NAME, |input| input.array(0));
+static GUARD: Kernel = volatile_kernel!(GUARD_NAME, |input| input.array(0));
 
 /// The cast inside a guard.
 pub(crate) fn unguarded(expr: &Expr) -> Option<&Expr> {

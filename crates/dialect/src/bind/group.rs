@@ -17,8 +17,8 @@ use crate::typed::Typed;
 use crate::types::{Field, SqlType};
 
 // These stand in an expression until its query's grouping sets are known.
-static GROUPING: Kernel = Kernel::volatile("grouping", |_| Err(misplaced_grouping()));
-static GROUPING_ID: Kernel = Kernel::volatile("grouping_id", |_| Err(misplaced_grouping()));
+static GROUPING: Kernel = volatile_kernel!("grouping", |_| Err(misplaced_grouping()));
+static GROUPING_ID: Kernel = volatile_kernel!("grouping_id", |_| Err(misplaced_grouping()));
 
 fn misplaced_grouping() -> Error {
     Error::new(

@@ -21,7 +21,7 @@ use crate::types::{Field, SqlType};
 use crate::{cast, coercion, plan};
 
 /// Passes on the number of the step that made each row, unless it is past the limit.
-static CHECK_LEVEL: Kernel = Kernel::volatile("recursion_level", |input| {
+static CHECK_LEVEL: Kernel = volatile_kernel!("recursion_level", |input| {
     let levels = input.array(0)?;
     if max(levels.as_primitive::<Int32Type>()) < Some(MAX_RECURSION_LEVELS) {
         return Ok(levels);

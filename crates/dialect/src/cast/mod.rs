@@ -22,9 +22,9 @@ use crate::types::SqlType;
 use rules::Rules;
 use values::{Caster, Mode};
 
-static CAST: Kernel = Kernel::new("cast", |input| run(input, Mode::of(input.context)));
-static TRY_CAST: Kernel = Kernel::new("try_cast", |input| run(input, Mode::Try));
-static STORE: Kernel = Kernel::new("store", |input| run(input, Mode::Store));
+static CAST: Kernel = new_kernel!("cast", |input| run(input, Mode::of(input.context)));
+static TRY_CAST: Kernel = new_kernel!("try_cast", |input| run(input, Mode::Try));
+static STORE: Kernel = new_kernel!("store", |input| run(input, Mode::Store));
 
 fn run(input: &Input<'_>, mode: Mode) -> Result<ArrayRef> {
     Caster { mode, context: input.context }.cast(&input.array(0)?, type_at(input, 0), input.result)

@@ -34,6 +34,13 @@ impl ErrorClass {
     pub fn sqlstate(self) -> &'static str {
         self.sqlstate
     }
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        [function_classes::CLASSES, statement_classes::CLASSES, value_classes::CLASSES]
+            .into_iter()
+            .flatten()
+            .copied()
+    }
 }
 
 macro_rules! error_classes {
@@ -44,6 +51,8 @@ macro_rules! error_classes {
                 pub const $constant: Self = Self { name: $name, sqlstate: $sqlstate };
             )*
         }
+
+        pub(super) const CLASSES: &[super::ErrorClass] = &[$(super::ErrorClass::$constant),*];
     };
 }
 use error_classes;

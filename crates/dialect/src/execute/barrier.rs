@@ -7,27 +7,50 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs};
 use datafusion::logical_expr::{ScalarUDF, ScalarUDFImpl, Signature, Volatility};
 
+use crate::portable::Portable;
+
 /// Keeps an expression from being merged with its neighbours.
 pub(super) fn opaque(expr: Expr) -> Expr {
-    ScalarUDF::new_from_impl(Barrier("as_written", Signature::any(1, Volatility::Immutable))).call(vec![expr])
+    ScalarUDF::new_from_impl(Barrier::new(Volatility::Immutable)).call(vec![expr])
 }
 
 /// Keeps an expression from being copied, which DataFusion never does to a volatile call.
 pub(super) fn computed_here(expr: Expr) -> Expr {
-    ScalarUDF::new_from_impl(Barrier("computed_here", Signature::any(1, Volatility::Volatile)))
-        .call(vec![expr])
+    ScalarUDF::new_from_impl(Barrier::new(Volatility::Volatile)).call(vec![expr])
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Barrier(&'static str, Signature);
+pub(crate) struct Barrier(Signature);
+
+impl Barrier {
+    fn new(volatility: Volatility) -> Self {
+        Self(Signature::any(1, volatility))
+    }
+
+    fn is_volatile(&self) -> bool {
+        self.0.volatility == Volatility::Volatile
+    }
+}
+
+impl Portable for Barrier {
+    type Data = bool;
+
+    fn to_data(&self) -> crate::Result<bool> {
+        Ok(self.is_volatile())
+    }
+
+    fn from_data(is_volatile: bool) -> crate::Result<Self> {
+        Ok(Self::new(if is_volatile { Volatility::Volatile } else { Volatility::Immutable }))
+    }
+}
 
 impl ScalarUDFImpl for Barrier {
     fn name(&self) -> &str {
-        self.0
+        if self.is_volatile() { "computed_here" } else { "as_written" }
     }
 
     fn signature(&self) -> &Signature {
-        &self.1
+        &self.0
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {

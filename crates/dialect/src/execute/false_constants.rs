@@ -64,13 +64,13 @@ fn join_type(node: &dyn ExecutionPlan) -> Option<JoinType> {
 
 /// Passes its input on, and claims nothing about its values.
 #[derive(Debug)]
-struct UnknownValuesExec {
+pub(crate) struct UnknownValuesExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
 impl UnknownValuesExec {
-    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    pub fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let nothing = EquivalenceProperties::new(input.schema());
         let properties = Arc::new(PlanProperties::clone(input.properties()).with_eq_properties(nothing));
         Arc::new(Self { input, properties })

@@ -27,6 +27,9 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 
+pub(crate) use barrier::Barrier;
+pub(crate) use false_constants::UnknownValuesExec;
+
 use crate::plan::check_runnable_size;
 use crate::relation::Relation;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::expr::{
-    AggregateFunction, NullTreatment, Sort, WindowFunction, WindowFunctionParams,
+    AggregateFunction, Case, NullTreatment, Sort, WindowFunction, WindowFunctionParams,
 };
 use datafusion::logical_expr::{AggregateUDF, Expr, WindowFrame, WindowFunctionDefinition};
 
@@ -59,6 +59,15 @@ impl AggregateCall<'_> {
             Vec::new(),
             self.nulls(),
         ))
+    }
+
+    /// The input of an aggregate that skips nulls, with a window's `FILTER` moved into it.
+    /// A window that keeps its filter can't travel to another process.
+    pub fn filtered(&mut self, input: Expr) -> Expr {
+        match self.filter.take_if(|_| self.over.is_some()) {
+            Some(filter) => Expr::Case(Case::new(None, vec![(Box::new(filter), Box::new(input))], None)),
+            None => input,
+        }
     }
 
     /// Applies a DataFusion window function over this call's window.

@@ -10,6 +10,10 @@ mod windows;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use aggregates::Aggregation;
+pub(crate) use collections::LambdaKernelCall;
+pub(crate) use windows::ShiftFunction;
+
 use super::{AggregateCall, Call, Family, Function, Kind};
 use crate::error::Result;
 use crate::typed::Typed;

@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 pub(crate) use call::{AggregateCall, BoundLambda, Call, Generated, LambdaArguments, LambdaCall, Over};
+pub(crate) use collection_families::{Aggregation, LambdaKernelCall, ShiftFunction};
 
 use crate::error::Result;
 use crate::typed::Typed;

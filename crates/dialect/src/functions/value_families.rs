@@ -47,7 +47,7 @@ const fn scalar(
 /// A kernel that is used in one place.
 macro_rules! kernel {
     ($name:expr, $run:expr) => {{
-        static KERNEL: $crate::kernel::Kernel = $crate::kernel::Kernel::new($name, $run);
+        static KERNEL: $crate::kernel::Kernel = new_kernel!($name, $run);
         &KERNEL
     }};
 }

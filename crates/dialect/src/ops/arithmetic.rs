@@ -59,7 +59,7 @@ impl Arithmetic {
     fn kernel(self, lenient: bool) -> &'static Kernel {
         macro_rules! kernel {
             ($name:literal, $op:expr, $lenient:literal) => {{
-                static KERNEL: Kernel = Kernel::new($name, |input| run(input, $op, $lenient));
+                static KERNEL: Kernel = new_kernel!($name, |input| run(input, $op, $lenient));
                 &KERNEL
             }};
         }

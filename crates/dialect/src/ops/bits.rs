@@ -14,14 +14,14 @@ use crate::typed::Typed;
 use crate::types::SqlType;
 
 pub(super) static AND: Kernel =
-    Kernel::new("bitwise_and", |input| map_longs(input, |[a, b]| Ok(Some(a & b))));
-pub(super) static OR: Kernel = Kernel::new("bitwise_or", |input| map_longs(input, |[a, b]| Ok(Some(a | b))));
+    new_kernel!("bitwise_and", |input| map_longs(input, |[a, b]| Ok(Some(a & b))));
+pub(super) static OR: Kernel = new_kernel!("bitwise_or", |input| map_longs(input, |[a, b]| Ok(Some(a | b))));
 pub(super) static XOR: Kernel =
-    Kernel::new("bitwise_xor", |input| map_longs(input, |[a, b]| Ok(Some(a ^ b))));
-static NOT: Kernel = Kernel::new("bitwise_not", |input| map_longs(input, |[a]| Ok(Some(!a))));
-static LEFT: Kernel = Kernel::new("shiftleft", |input| run_shift(input, Shift::Left));
-static RIGHT: Kernel = Kernel::new("shiftright", |input| run_shift(input, Shift::Right));
-static UNSIGNED: Kernel = Kernel::new("shiftrightunsigned", |input| run_shift(input, Shift::RightUnsigned));
+    new_kernel!("bitwise_xor", |input| map_longs(input, |[a, b]| Ok(Some(a ^ b))));
+static NOT: Kernel = new_kernel!("bitwise_not", |input| map_longs(input, |[a]| Ok(Some(!a))));
+static LEFT: Kernel = new_kernel!("shiftleft", |input| run_shift(input, Shift::Left));
+static RIGHT: Kernel = new_kernel!("shiftright", |input| run_shift(input, Shift::Right));
+static UNSIGNED: Kernel = new_kernel!("shiftrightunsigned", |input| run_shift(input, Shift::RightUnsigned));
 
 pub(super) fn combine(
     context: &Context,

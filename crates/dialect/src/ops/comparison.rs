@@ -102,7 +102,7 @@ fn narrowed(context: &Context, literal: &Typed, to: &SqlType) -> Option<Expr> {
 
 /// Inside containers, and in the hash set behind `IN`, DataFusion tells -0.0 from 0.0.
 static PLAIN_ZERO: Kernel =
-    Kernel::new("without_negative_zero", |input| without_negative_zero(&input.array(0)?));
+    new_kernel!("without_negative_zero", |input| without_negative_zero(&input.array(0)?));
 
 /// For the literal 0.0 this is -0.0, and the other way round.
 fn other_zero(expr: &Expr) -> Option<Expr> {

@@ -28,7 +28,7 @@ pub(crate) const YEAR_TO_MONTH: SqlType = YearMonthInterval(Year, Month);
 /// A kernel, and its twin that gives null where it would fail.
 macro_rules! kernels {
     ($name:literal, $run:expr) => {
-        [Kernel::new($name, $run), Kernel::new(concat!("try_", $name), |input| or_null(input, $run))]
+        [new_kernel!($name, $run), new_kernel!(concat!("try_", $name), |input| or_null(input, $run))]
     };
 }
 

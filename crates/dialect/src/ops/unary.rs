@@ -13,8 +13,8 @@ use crate::text::interval::units_of;
 use crate::typed::Typed;
 use crate::types::SqlType;
 
-static NEGATE: Kernel = Kernel::new("negate", |input| change_sign(input, |value| -value, i128::wrapping_neg));
-static ABS: Kernel = Kernel::new("abs", |input| change_sign(input, f64::abs, i128::wrapping_abs));
+static NEGATE: Kernel = new_kernel!("negate", |input| change_sign(input, |value| -value, i128::wrapping_neg));
+static ABS: Kernel = new_kernel!("abs", |input| change_sign(input, f64::abs, i128::wrapping_abs));
 
 fn change_sign(
     input: &Input<'_>,

@@ -30,10 +30,10 @@ use crate::types::SqlType;
 
 const MARKER_NAME: &str = "subquery";
 static MARKER: Kernel =
-    Kernel::volatile(MARKER_NAME, |_| Err(Error::unsupported("a subquery in this place")));
+    volatile_kernel!(MARKER_NAME, |_| Err(Error::unsupported("a subquery in this place")));
 
 /// Gives its first argument, after checking that the count in its second is at most 1.
-static ONLY_VALUE: Kernel = Kernel::new("only_value", |input| {
+static ONLY_VALUE: Kernel = new_kernel!("only_value", |input| {
     use datafusion::arrow::array::AsArray;
     let counts = input.array(1)?;
     let most =

@@ -6,6 +6,7 @@ pub(super) mod collecting;
 pub(super) mod counts;
 mod fold;
 mod gather;
+mod method;
 pub(super) mod percentiles;
 mod run;
 pub(super) mod statistics;
@@ -13,13 +14,12 @@ pub(super) mod sums;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::AggregateUDF;
 
 use crate::access::keys::normalized;
-use crate::access::lists::{Lists, structs};
+use crate::access::lists::structs;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::functions::AggregateCall;
@@ -27,16 +27,8 @@ use crate::kernel::Kernel;
 use crate::typed::Typed;
 use crate::types::{Field, SqlType};
 use gather::Keep;
-use run::{Aggregation, States};
-
-/// How an aggregate works out its result.
-#[derive(Debug, Clone, Copy)]
-enum Method {
-    /// Each group has a state of this many 64-bit words.
-    Fold(usize, fn() -> Box<dyn States>),
-    /// Each group has a list of the values that it keeps, from which the function makes the result.
-    Gather(Keep, fn(&Spec, &Lists) -> Result<ArrayRef>),
-}
+use method::{Finish, Method, State};
+pub(crate) use run::Aggregation;
 
 /// One use of one of our aggregates. It has one input: several arguments are packed into a struct.
 #[derive(Debug, Clone)]
@@ -71,8 +63,9 @@ impl Spec {
         call.distinct &= matches!(self.method, Method::Fold(..) | Method::Gather(Keep::All, _));
         let input = if call.distinct { with_one_zero(&call, input)? } else { input };
         let result = self.result.clone();
+        let values = if self.keeps_nulls { input.expr } else { call.filtered(input.expr) };
         let function = AggregateUDF::new_from_impl(Aggregation::new(Self { input: input.ty, ..self }));
-        Ok(Typed::new(call.aggregate(Arc::new(function), vec![input.expr]), result, true))
+        Ok(Typed::new(call.aggregate(Arc::new(function), vec![values]), result, true))
     }
 
     fn flag(&self, index: usize) -> bool {
@@ -80,7 +73,7 @@ impl Spec {
     }
 }
 
-static NORMALIZED: Kernel = Kernel::new("normalized", |input| normalized(&input.array(0)?));
+static NORMALIZED: Kernel = new_kernel!("normalized", |input| normalized(&input.array(0)?));
 
 /// DataFusion may find the distinct values by grouping, which tells the two zeros apart.
 fn with_one_zero(call: &AggregateCall<'_>, input: Typed) -> Result<Typed> {
@@ -95,7 +88,7 @@ fn with_one_zero(call: &AggregateCall<'_>, input: Typed) -> Result<Typed> {
     })
 }
 
-static PACK: Kernel = Kernel::new("pack", |input| {
+static PACK: Kernel = new_kernel!("pack", |input| {
     let columns = (0..input.values.len()).map(|index| input.array(index)).collect::<Result<Vec<_>>>()?;
     let SqlType::Struct(fields) = input.result else {
         return Err(Error::internal("pack must give a struct"));

@@ -12,21 +12,18 @@ use datafusion::arrow::datatypes::DataType;
 use crate::access::lists::{Lists, check_elements, is_null};
 use crate::error::{Error, ErrorClass, Result};
 use crate::kernel::Input;
+use crate::limits::max_built_bytes;
 use crate::types::SqlType;
-
-/// The most bytes of text that a function builds for one batch of rows.
-const MAX_BYTES: usize = 1 << 30;
 
 /// Refuses to build more text than the limit.
 pub(super) fn check_bytes(count: usize) -> Result<()> {
-    if count <= MAX_BYTES {
+    let limit = max_built_bytes();
+    if count <= limit {
         return Ok(());
     }
-    Err(Error::new(
-        ErrorClass::LIMIT_EXCEEDED,
-        "The strings of one batch of rows would take more than 1 GiB.",
-    )
-    .with_hint("Build shorter strings."))
+    let size = if limit >= 1 << 30 { format!("{} GiB", limit >> 30) } else { format!("{} MiB", limit >> 20) };
+    let message = format!("The strings of one batch of rows would take more than {size}.");
+    Err(Error::new(ErrorClass::LIMIT_EXCEEDED, message).with_hint("Build shorter strings."))
 }
 
 /// A kernel's arguments. Constants are not repeated for each row.

@@ -1,14 +1,18 @@
 //! Functions on arrays, maps and structs.
 
+#[macro_use]
+mod lambdas;
+
 pub(super) mod arrays;
 pub(super) mod constructors;
 pub(super) mod generators;
 pub(super) mod higher_order;
-mod lambdas;
 pub(super) mod lookups;
 pub(super) mod maps;
 pub(super) mod sequence;
 pub(super) mod sets;
+
+pub(crate) use lambdas::LambdaKernelCall;
 
 use datafusion::arrow::array::ArrayRef;
 

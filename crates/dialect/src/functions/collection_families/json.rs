@@ -63,7 +63,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static GET: Kernel = Kernel::new("get_json_object", |input| {
+static GET: Kernel = new_kernel!("get_json_object", |input| {
     let mut last = None;
     let batch = Batch::of(input)?;
     batch.texts(|row| {
@@ -75,14 +75,14 @@ static GET: Kernel = Kernel::new("get_json_object", |input| {
     })
 });
 
-static ARRAY_LENGTH: Kernel = Kernel::new("json_array_length", |input| {
+static ARRAY_LENGTH: Kernel = new_kernel!("json_array_length", |input| {
     Batch::of(input)?.ints(|row| match Json::parse(row.text(0), Syntax::Lenient)? {
         Some(Json::Array(elements)) => Ok(Some(elements.len() as i32)),
         _ => Ok(None),
     })
 });
 
-static OBJECT_KEYS: Kernel = Kernel::new("json_object_keys", |input| {
+static OBJECT_KEYS: Kernel = new_kernel!("json_object_keys", |input| {
     let keys = Batch::of(input)?.text_lists(|row| match Json::parse(row.text(0), Syntax::Lenient)? {
         Some(Json::Object(members)) => Ok(Some(members.into_iter().map(|(key, _)| key).collect())),
         _ => Ok(None),
@@ -99,7 +99,7 @@ fn tuple(call: Call<'_>) -> Result<Generated> {
     Ok(Generated { rows: Typed { nullable: false, ..rows }, outer: false })
 }
 
-static TUPLE: Kernel = Kernel::new("json_tuple", tuples);
+static TUPLE: Kernel = new_kernel!("json_tuple", tuples);
 
 fn tuples(input: &Input<'_>) -> Result<ArrayRef> {
     let SqlType::Array { element, .. } = input.result else {

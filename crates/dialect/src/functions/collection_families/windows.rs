@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, new_empty_array};
 use datafusion::arrow::compute::interleave;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::arrow::datatypes::{Field, FieldRef};
 use datafusion::error::Result as EngineResult;
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
@@ -17,6 +17,7 @@ use super::function;
 use crate::access::lists::is_null;
 use crate::error::{Error, Result};
 use crate::functions::{AggregateCall, Function, Kind};
+use crate::portable::{Data, Portable};
 use crate::typed::Typed;
 use crate::types::SqlType;
 
@@ -118,12 +119,7 @@ fn shift(mut call: AggregateCall<'_>, direction: i64) -> Result<Typed> {
             call.window(function, vec![value.expr, lit(offset.abs()), default.expr])
         }
         _ => {
-            let function = ShiftFunction {
-                name: format!("shift[{offset}]{}", if ignore_nulls { "_ignoring_nulls" } else { "" }),
-                signature: Signature::any(2, Volatility::Immutable),
-                shift: Shift { offset, ignore_nulls },
-                result: value.ty.to_arrow(),
-            };
+            let function = ShiftFunction::new(offset, ignore_nulls, value.ty.clone());
             call.window(Arc::new(WindowUDF::new_from_impl(function)), vec![value.expr, default.expr])
         }
     };
@@ -131,11 +127,34 @@ fn shift(mut call: AggregateCall<'_>, direction: i64) -> Result<Typed> {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct ShiftFunction {
+pub(crate) struct ShiftFunction {
     name: String,
     signature: Signature,
     shift: Shift,
-    result: DataType,
+    result: SqlType,
+}
+
+impl ShiftFunction {
+    fn new(offset: i64, ignore_nulls: bool, result: SqlType) -> Self {
+        Self {
+            name: format!("shift[{offset}]{}", if ignore_nulls { "_ignoring_nulls" } else { "" }),
+            signature: Signature::any(2, Volatility::Immutable),
+            shift: Shift { offset, ignore_nulls },
+            result,
+        }
+    }
+}
+
+impl Portable for ShiftFunction {
+    type Data = (i64, bool, Data<SqlType>);
+
+    fn to_data(&self) -> Result<Self::Data> {
+        Ok((self.shift.offset, self.shift.ignore_nulls, self.result.to_data()?))
+    }
+
+    fn from_data((offset, ignore_nulls, result): Self::Data) -> Result<Self> {
+        Ok(Self::new(offset, ignore_nulls, SqlType::from_data(result)?))
+    }
 }
 
 impl WindowUDFImpl for ShiftFunction {
@@ -155,7 +174,7 @@ impl WindowUDFImpl for ShiftFunction {
     }
 
     fn field(&self, args: WindowUDFFieldArgs<'_>) -> EngineResult<FieldRef> {
-        Ok(Field::new(args.name(), self.result.clone(), true).into())
+        Ok(Field::new(args.name(), self.result.to_arrow(), true).into())
     }
 }
 

@@ -148,7 +148,7 @@ fn pick(input: &Input<'_>, greatest: bool) -> Result<ArrayRef> {
     })
 }
 
-static ASSERT: Kernel = Kernel::new("assert_true", |input| {
+static ASSERT: Kernel = new_kernel!("assert_true", |input| {
     let (conditions, messages) = (input.array(0)?, input.array(1)?);
     let conditions = conditions.as_boolean_opt().ok_or_else(|| wrong_array(&conditions))?;
     match conditions.iter().zip(strings(&messages)?).find(|(condition, _)| *condition != Some(true)) {

@@ -169,11 +169,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 pub(super) static SAME: Kernel =
-    Kernel::new("reinterpret", |input| map_longs(input, |[value]| Ok(Some(value))));
+    new_kernel!("reinterpret", |input| map_longs(input, |[value]| Ok(Some(value))));
 static UNIX_SECONDS: Kernel =
-    Kernel::new("unix_seconds", |input| map_longs(input, |[micros]| Ok(Some(micros.div_euclid(SECOND)))));
-static TO_LOCAL: Kernel = Kernel::new("from_utc_timestamp", |input| in_zone(input, Zone::to_local));
-static TO_INSTANT: Kernel = Kernel::new("to_utc_timestamp", |input| in_zone(input, Zone::to_instant));
+    new_kernel!("unix_seconds", |input| map_longs(input, |[micros]| Ok(Some(micros.div_euclid(SECOND)))));
+static TO_LOCAL: Kernel = new_kernel!("from_utc_timestamp", |input| in_zone(input, Zone::to_local));
+static TO_INSTANT: Kernel = new_kernel!("to_utc_timestamp", |input| in_zone(input, Zone::to_instant));
 
 fn in_zone(input: &Input<'_>, shift: fn(&Zone, i64) -> Result<i64>) -> Result<ArrayRef> {
     let (values, names) = (longs(&input.array(0)?)?, input.array(1)?);

@@ -56,18 +56,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static YEAR: Kernel = Kernel::new("year", |input| days(input, |day| Civil::of(day).year));
-static QUARTER: Kernel = Kernel::new("quarter", |input| days(input, |day| Civil::of(day).quarter()));
-static MONTH: Kernel = Kernel::new("month", |input| days(input, |day| Civil::of(day).month));
+static YEAR: Kernel = new_kernel!("year", |input| days(input, |day| Civil::of(day).year));
+static QUARTER: Kernel = new_kernel!("quarter", |input| days(input, |day| Civil::of(day).quarter()));
+static MONTH: Kernel = new_kernel!("month", |input| days(input, |day| Civil::of(day).month));
 static WEEK: Kernel =
-    Kernel::new("weekofyear", |input| days(input, |day| (thursday(day).day_of_year() + 6) / 7));
-static DAY_OF_MONTH: Kernel = Kernel::new("day", |input| days(input, |day| Civil::of(day).day));
+    new_kernel!("weekofyear", |input| days(input, |day| (thursday(day).day_of_year() + 6) / 7));
+static DAY_OF_MONTH: Kernel = new_kernel!("day", |input| days(input, |day| Civil::of(day).day));
 static DAY_OF_YEAR: Kernel =
-    Kernel::new("dayofyear", |input| days(input, |day| Civil::of(day).day_of_year()));
+    new_kernel!("dayofyear", |input| days(input, |day| Civil::of(day).day_of_year()));
 static DAY_OF_WEEK: Kernel =
-    Kernel::new("dayofweek", |input| days(input, |day| calendar::weekday(day + 1) + 1));
-static HOURS: Kernel = Kernel::new("hour", |input| clock(input, |time| time / HOUR % 24));
-static MINUTES: Kernel = Kernel::new("minute", |input| clock(input, |time| time / MINUTE % 60));
+    new_kernel!("dayofweek", |input| days(input, |day| calendar::weekday(day + 1) + 1));
+static HOURS: Kernel = new_kernel!("hour", |input| clock(input, |time| time / HOUR % 24));
+static MINUTES: Kernel = new_kernel!("minute", |input| clock(input, |time| time / MINUTE % 60));
 
 /// An ISO week belongs to the year of its Thursday.
 fn thursday(day: i64) -> Civil {
@@ -110,7 +110,7 @@ fn unit_named(field: &str) -> Option<IntervalUnit> {
 }
 
 fn extract(call: Call<'_>) -> Result<Typed> {
-    static SECONDS: Kernel = Kernel::new("second_with_fraction", |input| clock(input, |time| time % MINUTE));
+    static SECONDS: Kernel = new_kernel!("second_with_fraction", |input| clock(input, |time| time % MINUTE));
     let [field, source] = exactly(call.args)?;
     let Some(field) = field.constant()?.filter(|_| matches!(field.ty, SqlType::String | SqlType::Null))
     else {

@@ -133,7 +133,7 @@ fn parse(call: Call<'_>, to: SqlType) -> Result<Typed> {
 
 /// Reads text by a pattern. A date or a timestamp needs none.
 fn by_pattern(context: &Context, value: Typed, pattern: Typed, to: SqlType) -> Result<Typed> {
-    static PARSE: Kernel = Kernel::new("parse_timestamp", run_parse);
+    static PARSE: Kernel = new_kernel!("parse_timestamp", run_parse);
     let moment = if is_datetime(&value.ty) {
         // Spark keeps the count of microseconds, whether or not the two types have a zone.
         let own = any_timestamp(&value.ty);

@@ -78,11 +78,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         },
     ),
     scalar(&["rand", "random"], "", "A random number from 0 up to 1.", 0..=1, |call| {
-        static UNIFORM: Kernel = Kernel::volatile("rand", |input| draw(input, |first, _| first));
+        static UNIFORM: Kernel = volatile_kernel!("rand", |input| draw(input, |first, _| first));
         random(&call, &UNIFORM)
     }),
     scalar(&["randn"], "", "A random number from the standard normal distribution.", 0..=1, |call| {
-        static NORMAL: Kernel = Kernel::volatile("randn", |input| {
+        static NORMAL: Kernel = volatile_kernel!("randn", |input| {
             draw(input, |first, second| {
                 (-2.0 * (1.0 - first).ln()).sqrt() * (std::f64::consts::TAU * second).cos()
             })

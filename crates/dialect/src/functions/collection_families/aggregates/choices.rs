@@ -11,7 +11,7 @@ use datafusion::logical_expr::cast as arrow_cast;
 use super::super::aggregate;
 use super::super::arguments::{arg, arg_as, check_orderable, flag, wrong_count};
 use super::gather::Keep;
-use super::{Method, Spec, pack};
+use super::{Finish, Method, Spec, pack};
 use crate::access::keys::Keys;
 use crate::access::lists::{Lists, pick};
 use crate::error::{Error, Result};
@@ -71,12 +71,12 @@ fn flip(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
-static RANK_OF_DOUBLE: Kernel = Kernel::new("rank_of_double", |input| {
+static RANK_OF_DOUBLE: Kernel = new_kernel!("rank_of_double", |input| {
     let rank = |value: f64| flip(if value.is_nan() { f64::NAN } else { value }.to_bits().cast_signed());
     Ok(Arc::new(input.array(0)?.as_primitive::<Float64Type>().unary::<_, Int64Type>(rank)))
 });
 
-static DOUBLE_OF_RANK: Kernel = Kernel::new("double_of_rank", |input| {
+static DOUBLE_OF_RANK: Kernel = new_kernel!("double_of_rank", |input| {
     let double = |rank: i64| f64::from_bits(flip(rank).cast_unsigned());
     Ok(Arc::new(input.array(0)?.as_primitive::<Int64Type>().unary::<_, Float64Type>(double)))
 });
@@ -86,9 +86,10 @@ fn extreme(mut call: AggregateCall<'_>, value: Typed, keep: Keep) -> Result<Type
     check_orderable(call.call.name, &ty)?;
     if ty.is_nested() || ty == SqlType::Null {
         let packed = pack(context, vec![value], |_| true);
-        return Spec::new(&call, Method::Gather(keep, first_field), ty).of(call, packed);
+        return Spec::new(&call, Method::Gather(keep, Finish::FirstField), ty).of(call, packed);
     }
     call.distinct = false;
+    let value = Typed { expr: call.filtered(value.expr), ..value };
     let native =
         |input| call.aggregate(if keep == Keep::Least { min_udaf() } else { max_udaf() }, vec![input]);
     let expr = match ty {
@@ -112,7 +113,7 @@ fn extreme_by(call: AggregateCall<'_>, keep: Keep) -> Result<Typed> {
     }
     let (value, key) = (arg(&call.call, 0)?, arg(&call.call, 1)?);
     check_orderable(call.call.name, &key.ty)?;
-    let spec = Spec::new(&call, Method::Gather(keep, first_field), value.ty.clone());
+    let spec = Spec::new(&call, Method::Gather(keep, Finish::FirstField), value.ty.clone());
     let packed = pack(call.call.context, vec![value, key], |index| index == 1);
     spec.of(call, packed)
 }
@@ -125,13 +126,8 @@ fn at_end(mut call: AggregateCall<'_>, keep: Keep) -> Result<Typed> {
         let function = if keep == Keep::First { first_value_udwf() } else { last_value_udwf() };
         return Ok(Typed::new(call.window(function, vec![value.expr]), value.ty, true));
     }
-    let method =
-        Method::Gather(keep, |_, lists| pick(&lists.values, lists.ranges().map(|range| range?.next())));
+    let method = Method::Gather(keep, Finish::FirstValue);
     Spec { keeps_nulls: !ignore_nulls, ..Spec::new(&call, method, value.ty.clone()) }.of(call, value)
-}
-
-fn first_field(_: &Spec, lists: &Lists) -> Result<ArrayRef> {
-    pick(&lists.field(0)?, lists.ranges().map(|range| range?.next()))
 }
 
 fn mode(mut call: AggregateCall<'_>) -> Result<Typed> {
@@ -143,11 +139,11 @@ fn mode(mut call: AggregateCall<'_>) -> Result<Typed> {
             _ => return Err(wrong_count(&call.call, "either one WITHIN GROUP key, or 1 or 2")),
         };
     check_orderable(call.call.name, &value.ty)?;
-    let spec = Spec::new(&call, Method::Gather(Keep::All, most_frequent), value.ty.clone());
+    let spec = Spec::new(&call, Method::Gather(Keep::All, Finish::MostFrequent), value.ty.clone());
     Spec { constants: vec![descending.into()], ..spec }.of(call, value)
 }
 
-fn most_frequent(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
+pub(super) fn most_frequent(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
     let keys = Keys::of(&lists.values)?;
     let winners = lists.ranges().map(|range| {
         let mut sorted: Vec<_> = range?.collect();

@@ -12,7 +12,7 @@ use super::super::aggregate;
 use super::super::arguments::{BYTES, TEXT, arg, arg_as, check_orderable, constant, has_type};
 use super::super::batch::check_bytes;
 use super::gather::Keep;
-use super::{Method, Spec, pack};
+use super::{Finish, Method, Spec, pack};
 use crate::access::keys::Keys;
 use crate::access::lists::Lists;
 use crate::error::{Error, ErrorClass, Result};
@@ -51,7 +51,7 @@ fn collect(call: AggregateCall<'_>, keep: Keep) -> Result<Typed> {
         return Err(Error::new(ErrorClass::UNSUPPORTED_INPUT_TYPE, message).with_hint("Use collect_list()."));
     }
     let keeps_nulls = call.ignore_nulls == Some(false);
-    let method = Method::Gather(keep, |spec, lists| lists.finish(&spec.result));
+    let method = Method::Gather(keep, Finish::List);
     let spec =
         Spec { keeps_nulls, ..Spec::new(&call, method, SqlType::array(value.ty.clone(), keeps_nulls)) };
     Ok(Typed { nullable: false, ..spec.of(call, value)? })
@@ -74,10 +74,10 @@ fn listagg(mut call: AggregateCall<'_>) -> Result<Typed> {
         constants.extend([ScalarValue::from(!sort.asc), sort.nulls_first.into()]);
     }
     let packed = pack(call.call.context, values, |index| index == 0);
-    Spec { constants, ..Spec::new(&call, Method::Gather(Keep::All, joined), ty) }.of(call, packed)
+    Spec { constants, ..Spec::new(&call, Method::Gather(Keep::All, Finish::Joined), ty) }.of(call, packed)
 }
 
-fn joined(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
+pub(super) fn joined(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
     let separator = match spec.constants.first() {
         Some(ScalarValue::Utf8View(Some(text))) => text.as_bytes(),
         Some(ScalarValue::Binary(Some(bytes))) => bytes,

@@ -56,12 +56,12 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static DISTINCT_KEY: Kernel = Kernel::new("distinct_key", |input| {
+static DISTINCT_KEY: Kernel = new_kernel!("distinct_key", |input| {
     let keys = Keys::of(&input.array(0)?)?;
     Ok(Arc::new((0..input.rows).map(|row| keys.get(row)).collect::<BinaryArray>()))
 });
 
-fn count(call: AggregateCall<'_>, values: Vec<Typed>) -> Result<Typed> {
+fn count(mut call: AggregateCall<'_>, values: Vec<Typed>) -> Result<Typed> {
     let context = call.call.context;
     let value = match <[Typed; 1]>::try_from(values) {
         Ok([value]) => value,
@@ -77,5 +77,6 @@ fn count(call: AggregateCall<'_>, values: Vec<Typed>) -> Result<Typed> {
     } else {
         value.expr
     };
+    let counted = call.filtered(counted);
     Ok(Typed::new(call.aggregate(count_udaf(), vec![counted]), SqlType::BigInt, false))
 }

@@ -7,13 +7,13 @@ use datafusion::arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray, FixedSizeB
 use datafusion::arrow::buffer::{Buffer, NullBuffer};
 use datafusion::logical_expr::EmitTo;
 
+use super::Spec;
 use super::run::States;
-use super::{Method, Spec};
 use crate::error::{Error, Result};
 
 /// The state of one group, which travels between partitions as `WORDS` words.
 pub(super) trait Fold<const WORDS: usize>: Copy + Default + Debug + Send + Sync + 'static {
-    const METHOD: Method = Method::Fold(WORDS, || Box::new(Folds::<Self, WORDS>(Vec::new())));
+    const FOLDING: Folding = Folding { words: WORDS, states: || Box::new(Folds::<Self, WORDS>(Vec::new())) };
 
     fn add(batch: Additions<'_, Self>, values: &ArrayRef) -> Result<()>;
 
@@ -24,6 +24,12 @@ pub(super) trait Fold<const WORDS: usize>: Copy + Default + Debug + Send + Sync 
     fn from_words(words: [u64; WORDS]) -> Self;
 
     fn finish(states: &[Self], spec: &Spec) -> Result<ArrayRef>;
+}
+
+/// A [`Fold`], whatever its type.
+pub(super) struct Folding {
+    pub words: usize,
+    pub states: fn() -> Box<dyn States>,
 }
 
 /// Which state each row of a batch goes to.

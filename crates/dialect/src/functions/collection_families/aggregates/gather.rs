@@ -6,6 +6,7 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, new_empty
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::{concat, filter};
 use datafusion::logical_expr::EmitTo;
+use serde::{Deserialize, Serialize};
 
 use super::run::States;
 use super::{Method, Spec};
@@ -18,8 +19,8 @@ use crate::types::SqlType;
 const SLACK: usize = 8192;
 
 /// Which of its values a group needs.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Keep {
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Keep {
     All,
     Distinct,
     First,
@@ -161,10 +162,10 @@ impl States for Gathered {
 
 fn finish(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
     match spec.method {
-        Method::Gather(_, finish) => finish(spec, lists),
+        Method::Gather(_, finish) => finish.results(spec, lists),
         // The values were gathered only to find the distinct ones.
-        Method::Fold(_, states) => {
-            let mut states = states();
+        Method::Fold(state) => {
+            let mut states = (state.folding().states)();
             states.grow(lists.rows());
             states.add(&lists.values, &lists.owners(), None)?;
             states.results(spec)

@@ -12,7 +12,7 @@ use super::super::arguments::{arg, arg_as, constant, out_of_range, wrong_count};
 use super::fold::numbers;
 use super::gather::Keep;
 use super::sums::{between_type, doubles};
-use super::{Method, Spec, pack};
+use super::{Finish, Method, Spec, pack};
 use crate::access::keys::Keys;
 use crate::access::lists::{Lists, pick};
 use crate::coercion;
@@ -156,11 +156,12 @@ fn exact(call: AggregateCall<'_>, value: Typed, fractions: Fractions, descending
     let value = if ty == SqlType::Double { coercion::implicit(context, name, 0, value, &ty)? } else { value };
     let frequency =
         if call.call.args.len() > 2 { arg_as(&call.call, 2, &SqlType::BigInt)? } else { Typed::bigint(1) };
-    let spec = fractions.spec(&call, Method::Gather(Keep::All, exact_results), ty, descending.into());
+    let spec =
+        fractions.spec(&call, Method::Gather(Keep::All, Finish::ExactPercentiles), ty, descending.into());
     spec.of(call, pack(context, vec![value, frequency], |_| true))
 }
 
-fn exact_results(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
+pub(super) fn exact_results(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
     let (values, frequencies) = (lists.field(0)?, lists.field(1)?);
     let ty = if let SqlType::Array { element, .. } = &spec.result { element } else { &spec.result };
     let values: Vec<f64> = match ty {
@@ -230,12 +231,12 @@ fn approximate(call: AggregateCall<'_>) -> Result<Typed> {
     if !matches!(accuracy, ScalarValue::Int64(Some(1..=0x7FFF_FFFF))) {
         return Err(out_of_range(&call.call, 2, "from 1 to 2147483647", accuracy));
     }
-    let method = Method::Gather(Keep::All, approximate_results);
+    let method = Method::Gather(Keep::All, Finish::ApproximatePercentiles);
     Fractions::of(&call.call, 1)?.spec(&call, method, value.ty.clone(), accuracy).of(call, value)
 }
 
 /// Spark's sketch holds every value of a small group. Past that, its estimate depends on how the rows were split.
-fn approximate_results(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
+pub(super) fn approximate_results(spec: &Spec, lists: &Lists) -> Result<ArrayRef> {
     let Some(ScalarValue::Int64(Some(accuracy))) = spec.constants.first() else {
         return Err(Error::internal("a percentile lacks its accuracy"));
     };

@@ -19,7 +19,10 @@ use datafusion::logical_expr::{
 use super::gather::{Gathered, Keep};
 use super::{Method, Spec};
 use crate::access::keys::compacted;
+use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::portable::{Data, Portable};
+use crate::types::SqlType;
 
 /// The states of some groups, numbered from 0.
 pub(super) trait States: Debug + Send + Sync {
@@ -43,14 +46,14 @@ pub(super) trait States: Debug + Send + Sync {
 }
 
 #[derive(Debug)]
-pub(super) struct Aggregation {
+pub(crate) struct Aggregation {
     name: String,
     signature: Signature,
     spec: Arc<Spec>,
 }
 
 impl Aggregation {
-    pub fn new(spec: Spec) -> Self {
+    pub(super) fn new(spec: Spec) -> Self {
         // DataFusion tells aggregates apart by name, and rewrites those with names such as `sum`.
         let mut name = format!("spark_{}", spec.function);
         name.extend(spec.constants.iter().map(|constant| format!("[{constant:?}]")));
@@ -61,6 +64,24 @@ impl Aggregation {
 
     fn identity(&self) -> impl Eq + Hash {
         (&self.name, &self.spec.input, &self.spec.result, &self.spec.context)
+    }
+}
+
+impl Portable for Aggregation {
+    type Data = (String, Method, bool, Data<Vec<ScalarValue>>, [Data<SqlType>; 2], Data<Context>);
+
+    fn to_data(&self) -> Result<Self::Data> {
+        let Spec { function, method, keeps_nulls, constants, input, result, context } = &*self.spec;
+        let types = [input.to_data()?, result.to_data()?];
+        Ok((function.clone(), *method, *keeps_nulls, constants.to_data()?, types, context.to_data()?))
+    }
+
+    fn from_data(
+        (function, method, keeps_nulls, constants, [input, result], context): Self::Data,
+    ) -> Result<Self> {
+        let (constants, context) = (Portable::from_data(constants)?, Context::from_data(context)?);
+        let (input, result) = (SqlType::from_data(input)?, SqlType::from_data(result)?);
+        Ok(Self::new(Spec { function, method, keeps_nulls, constants, input, result, context }))
     }
 }
 
@@ -93,7 +114,9 @@ impl AggregateUDFImpl for Aggregation {
 
     fn state_fields(&self, args: StateFieldsArgs<'_>) -> EngineResult<Vec<FieldRef>> {
         let data_type = match self.spec.method {
-            Method::Fold(words, _) if !args.is_distinct => DataType::FixedSizeBinary(words as i32 * 8),
+            Method::Fold(state) if !args.is_distinct => {
+                DataType::FixedSizeBinary(state.folding().words as i32 * 8)
+            }
             _ => DataType::new_list(self.spec.input.to_arrow(), true),
         };
         Ok(vec![Field::new(format_state_name(args.name, "state"), data_type, true).into()])
@@ -139,7 +162,7 @@ impl Groups {
     fn new(spec: &Arc<Spec>, distinct: bool) -> Self {
         let states: Box<dyn States> = match spec.method {
             _ if distinct => Box::new(Gathered::new(Keep::Distinct, &spec.input)),
-            Method::Fold(_, states) => states(),
+            Method::Fold(state) => (state.folding().states)(),
             Method::Gather(keep, _) => Box::new(Gathered::new(keep, &spec.input)),
         };
         Self { spec: spec.clone(), distinct, states }

@@ -7,7 +7,7 @@ use super::super::aggregate;
 use super::super::arguments::{arg_as, args_as};
 use super::fold::{Additions, Fold, numbers};
 use super::sums::doubles;
-use super::{Spec, pack};
+use super::{Method, Spec, State, pack};
 use crate::access::lists::field_of;
 use crate::error::Result;
 use crate::functions::{AggregateCall, Function};
@@ -40,12 +40,12 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[
 
 fn single(call: AggregateCall<'_>) -> Result<Typed> {
     let value = arg_as(&call.call, 0, &SqlType::Double)?;
-    Spec::new(&call, Moments::METHOD, SqlType::Double).of(call, value)
+    Spec::new(&call, Method::Fold(State::Moments), SqlType::Double).of(call, value)
 }
 
 fn paired(call: AggregateCall<'_>) -> Result<Typed> {
     let pair = pack(call.call.context, args_as(&call.call, &[SqlType::Double])?, |_| true);
-    Spec::new(&call, CoMoments::METHOD, SqlType::Double).of(call, pair)
+    Spec::new(&call, Method::Fold(State::CoMoments), SqlType::Double).of(call, pair)
 }
 
 fn ratio(dividend: f64, divisor: f64) -> Option<f64> {
@@ -54,7 +54,7 @@ fn ratio(dividend: f64, divisor: f64) -> Option<f64> {
 
 /// The count, the mean, and the sums of the powers of the deviations from it.
 #[derive(Debug, Clone, Copy, Default)]
-struct Moments {
+pub(super) struct Moments {
     n: f64,
     mean: f64,
     m2: f64,
@@ -129,7 +129,7 @@ impl Fold<5> for Moments {
 
 /// The count, the means, and the sums of the products of the deviations from them.
 #[derive(Debug, Clone, Copy, Default)]
-struct CoMoments {
+pub(super) struct CoMoments {
     n: f64,
     y: f64,
     x: f64,

@@ -13,8 +13,8 @@ use datafusion::arrow::datatypes::{
 
 use super::super::aggregate;
 use super::super::arguments::{arg, arg_as, wrong_type};
-use super::Spec;
 use super::fold::{Additions, Fold, numbers};
+use super::{Method, Spec, State};
 use crate::error::{Error, ErrorClass, Result};
 use crate::functions::{AggregateCall, Call, Function};
 use crate::typed::Typed;
@@ -70,7 +70,7 @@ const IS_MEAN: usize = 0;
 const IS_LENIENT: usize = 1;
 
 fn total(call: AggregateCall<'_>, value: Typed, result: SqlType, is_mean: bool) -> Result<Typed> {
-    let method = if value.ty == SqlType::Double { DoubleSum::METHOD } else { ExactSum::METHOD };
+    let method = Method::Fold(if value.ty == SqlType::Double { State::DoubleSum } else { State::ExactSum });
     let constants = vec![is_mean.into(), call.call.name.starts_with("try_").into()];
     Spec { constants, ..Spec::new(&call, method, result) }.of(call, value)
 }
@@ -103,7 +103,7 @@ fn paired_mean(call: AggregateCall<'_>, averaged: usize, other: usize) -> Result
 
 /// A sum that is exact at any size: `low + wraps * 2^128`.
 #[derive(Debug, Clone, Copy, Default)]
-struct ExactSum {
+pub(super) struct ExactSum {
     low: i128,
     wraps: i64,
     count: u64,
@@ -228,7 +228,7 @@ impl Fold<4> for ExactSum {
 
 /// Doubles are added in the order of their rows, as Spark adds them.
 #[derive(Debug, Clone, Copy, Default)]
-struct DoubleSum {
+pub(super) struct DoubleSum {
     sum: f64,
     count: u64,
 }
@@ -273,11 +273,11 @@ fn bits(call: AggregateCall<'_>) -> Result<Typed> {
         _ => return Err(wrong_type(&call.call, 0, "an integer")),
     };
     let value = cast::convert(call.call.context, value, &SqlType::BigInt);
-    Spec::new(&call, Bits::METHOD, result).of(call, value)
+    Spec::new(&call, Method::Fold(State::Bits), result).of(call, value)
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Bits {
+pub(super) struct Bits {
     ever_set: u64,
     ever_clear: u64,
     odd: u64,

@@ -114,11 +114,11 @@ pub(super) fn chosen<I: IntoIterator<Item = usize>>(
 }
 
 pub(in super::super) static REVERSE: Kernel =
-    Kernel::new("array_reverse", |input| chosen(input, &lists_at(input, 0)?, |_, range| Some(range.rev())));
+    new_kernel!("array_reverse", |input| chosen(input, &lists_at(input, 0)?, |_, range| Some(range.rev())));
 
 /// Joins arrays. For maps, see `map_concat`.
 pub(in super::super) static CONCAT: Kernel =
-    Kernel::new("array_concat", |input| concatenated(input)?.finish(input.result));
+    new_kernel!("array_concat", |input| concatenated(input)?.finish(input.result));
 
 pub(super) fn concatenated(input: &Input<'_>) -> Result<Lists> {
     let parts = all_arrays(input)?.iter().map(Lists::of).collect::<Result<Vec<_>>>()?;
@@ -130,12 +130,12 @@ pub(super) fn concatenated(input: &Input<'_>) -> Result<Lists> {
     })
 }
 
-static COMPACT: Kernel = Kernel::new("array_compact", |input| {
+static COMPACT: Kernel = new_kernel!("array_compact", |input| {
     let lists = lists_at(input, 0)?;
     chosen(input, &lists, |_, range| Some(range.filter(|at| !is_null(&lists.values, *at))))
 });
 
-static FLATTEN: Kernel = Kernel::new("flatten", |input| {
+static FLATTEN: Kernel = new_kernel!("flatten", |input| {
     let outer = lists_at(input, 0)?;
     let inner = Lists::of(&outer.values)?;
     let flat = Picks::build(&[&inner.values], input.rows, |row, picks| {
@@ -150,7 +150,7 @@ fn ints(input: &Input<'_>, index: usize) -> Result<Vec<Option<i32>>> {
     Ok(input.array(index)?.as_primitive::<Int32Type>().iter().collect())
 }
 
-static SLICE: Kernel = Kernel::new("slice", |input| {
+static SLICE: Kernel = new_kernel!("slice", |input| {
     let (starts, lengths) = (ints(input, 1)?, ints(input, 2)?);
     rebuilt(input, &lists_at(input, 0)?, |row, range, picks| {
         let (Some(&Some(start)), Some(&Some(length))) = (starts.get(row), lengths.get(row)) else {
@@ -174,7 +174,7 @@ static SLICE: Kernel = Kernel::new("slice", |input| {
     })
 });
 
-static INSERT: Kernel = Kernel::new("array_insert", |input| {
+static INSERT: Kernel = new_kernel!("array_insert", |input| {
     let (lists, values, indexes) = (lists_at(input, 0)?, input.array(1)?, ints(input, 2)?);
     let built = Picks::build(&[&lists.values, &values], input.rows, |row, picks| {
         let (Some(range), Some(&Some(index))) = (lists.range(row), indexes.get(row)) else { return Ok(None) };
@@ -197,10 +197,10 @@ fn insert(call: &Call<'_>, value_index: usize, position: Typed) -> Result<Typed>
     Ok(Typed { nullable, ..INSERT.call(call.context, vec![array, value, position], result) })
 }
 
-static ASCENDING: Kernel = Kernel::new("sort_ascending", |input| sort(input, |a, b| a.cmp(&b)));
-static DESCENDING: Kernel = Kernel::new("sort_descending", |input| sort(input, |a, b| b.cmp(&a)));
+static ASCENDING: Kernel = new_kernel!("sort_ascending", |input| sort(input, |a, b| a.cmp(&b)));
+static DESCENDING: Kernel = new_kernel!("sort_descending", |input| sort(input, |a, b| b.cmp(&a)));
 pub(super) static NULLS_LAST: Kernel =
-    Kernel::new("sort_nulls_last", |input| sort(input, |a, b| (a.is_none(), a).cmp(&(b.is_none(), b))));
+    new_kernel!("sort_nulls_last", |input| sort(input, |a, b| (a.is_none(), a).cmp(&(b.is_none(), b))));
 
 fn sort(
     input: &Input<'_>,
@@ -243,7 +243,7 @@ pub(super) fn aligned(arrays: &[ArrayRef], rows: usize) -> Result<Vec<Lists>> {
     parts.iter().map(padded).collect()
 }
 
-static ZIP: Kernel = Kernel::new("arrays_zip", |input| {
+static ZIP: Kernel = new_kernel!("arrays_zip", |input| {
     let parts = aligned(&all_arrays(input)?, input.rows)?;
     let count = parts.first().map_or(0, |first| first.values.len());
     let elements = elements_of(input.result, parts.iter().map(|part| part.values.clone()).collect(), count)?;

@@ -57,9 +57,9 @@ fn rows_as_lists(columns: &[ArrayRef], rows: usize) -> Result<Lists> {
 }
 
 static ARRAY: Kernel =
-    Kernel::new("array", |input| rows_as_lists(&all_arrays(input)?, input.rows)?.finish(input.result));
+    new_kernel!("array", |input| rows_as_lists(&all_arrays(input)?, input.rows)?.finish(input.result));
 
-static MAP: Kernel = Kernel::new("map", |input| {
+static MAP: Kernel = new_kernel!("map", |input| {
     let columns = all_arrays(input)?;
     let (keys, values) = columns.split_at(columns.len() / 2);
     let keys = rows_as_lists(keys, input.rows)?;
@@ -67,9 +67,9 @@ static MAP: Kernel = Kernel::new("map", |input| {
 });
 
 static STRUCT: Kernel =
-    Kernel::new("struct", |input| structs(&input.result.to_arrow(), all_arrays(input)?, input.rows, None));
+    new_kernel!("struct", |input| structs(&input.result.to_arrow(), all_arrays(input)?, input.rows, None));
 
-static REPEAT: Kernel = Kernel::new("array_repeat", |input| {
+static REPEAT: Kernel = new_kernel!("array_repeat", |input| {
     let (values, batch, mut total) = (input.array(0)?, Batch::with_nulls(input)?, 0_usize);
     let mut counts = batch.results(|row| Ok((!row.is_null(1)).then(|| row.amount(1))));
     let lists = Picks::build(&[&values], input.rows, |row, picks| {

@@ -60,10 +60,10 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static ELEMENTS: Kernel = Kernel::new("exploded", |input| exploded(input, false));
-static NUMBERED: Kernel = Kernel::new("exploded_with_positions", |input| exploded(input, true));
+static ELEMENTS: Kernel = new_kernel!("exploded", |input| exploded(input, false));
+static NUMBERED: Kernel = new_kernel!("exploded_with_positions", |input| exploded(input, true));
 
-static STRUCTS: Kernel = Kernel::new("inlined", |input| {
+static STRUCTS: Kernel = new_kernel!("inlined", |input| {
     let lists = lists_at(input, 0)?;
     let width = match input.result {
         SqlType::Array { element, .. } if let SqlType::Struct(fields) = element.as_ref() => fields.len(),

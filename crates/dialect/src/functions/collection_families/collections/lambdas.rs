@@ -16,6 +16,7 @@ use crate::access::lists::{check_elements, pick, weight};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::functions::call::BoundLambda;
+use crate::portable::{Data, Portable, Registry};
 use crate::typed::Typed;
 use crate::types::SqlType;
 
@@ -24,6 +25,19 @@ use crate::types::SqlType;
 pub(super) struct LambdaKernel {
     pub name: &'static str,
     pub run: fn(&Invocation<'_>) -> Result<ArrayRef>,
+}
+
+inventory::collect!(LambdaKernel);
+
+static KERNELS: Registry<LambdaKernel> = Registry::new(|kernel| kernel.name);
+
+/// Makes a [`LambdaKernel`] and lists it, so that it can travel to another process.
+macro_rules! lambda_kernel {
+    ($name:expr, $run:expr $(,)?) => {{
+        const LISTED: LambdaKernel = LambdaKernel { name: $name, run: $run };
+        inventory::submit!(LISTED);
+        LISTED
+    }};
 }
 
 impl LambdaKernel {
@@ -36,15 +50,9 @@ impl LambdaKernel {
         result: SqlType,
     ) -> Typed {
         let nullable = values.iter().any(|value| value.nullable);
-        let types =
-            |lambda: &BoundLambda| lambda.parameters.iter().map(|field| field.ty.to_arrow()).collect();
-        let call = LambdaKernelCall {
-            kernel: self,
-            signature: HigherOrderSignature::variadic_any(Volatility::Immutable),
-            parameters: lambdas.iter().map(types).collect(),
-            result: result.clone(),
-            context: context.clone(),
-        };
+        let types = |lambda: &BoundLambda| lambda.parameters.iter().map(|field| field.ty.clone()).collect();
+        let call =
+            LambdaKernelCall::new(self, lambdas.iter().map(types).collect(), result.clone(), context.clone());
         let lambdas = lambdas.into_iter().map(|BoundLambda { parameters, body }| {
             Expr::Lambda(Lambda::new(parameters.into_iter().map(|field| field.name).collect(), body.expr))
         });
@@ -109,12 +117,38 @@ impl Invocation<'_> {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct LambdaKernelCall {
+pub(crate) struct LambdaKernelCall {
     kernel: &'static LambdaKernel,
     signature: HigherOrderSignature,
-    parameters: Vec<Vec<DataType>>,
+    parameters: Vec<Vec<SqlType>>,
     result: SqlType,
     context: Context,
+}
+
+impl LambdaKernelCall {
+    fn new(
+        kernel: &'static LambdaKernel,
+        parameters: Vec<Vec<SqlType>>,
+        result: SqlType,
+        context: Context,
+    ) -> Self {
+        let signature = HigherOrderSignature::variadic_any(Volatility::Immutable);
+        Self { kernel, signature, parameters, result, context }
+    }
+}
+
+impl Portable for LambdaKernelCall {
+    type Data = (String, Data<Vec<Vec<SqlType>>>, Data<SqlType>, Data<Context>);
+
+    fn to_data(&self) -> Result<Self::Data> {
+        let name = KERNELS.find(self.kernel.name)?.name.to_owned();
+        Ok((name, self.parameters.to_data()?, self.result.to_data()?, self.context.to_data()?))
+    }
+
+    fn from_data((name, parameters, result, context): Self::Data) -> Result<Self> {
+        let (parameters, result) = (Portable::from_data(parameters)?, SqlType::from_data(result)?);
+        Ok(Self::new(KERNELS.find(&name)?, parameters, result, Context::from_data(context)?))
+    }
 }
 
 impl HigherOrderUDFImpl for LambdaKernelCall {
@@ -131,8 +165,9 @@ impl HigherOrderUDFImpl for LambdaKernelCall {
         _: usize,
         _: &[ValueOrLambda<FieldRef, Option<FieldRef>>],
     ) -> EngineResult<LambdaParametersProgress> {
-        let fields =
-            |types: &Vec<DataType>| types.iter().map(|ty| Field::new("", ty.clone(), true).into()).collect();
+        let fields = |types: &Vec<SqlType>| {
+            types.iter().map(|ty| Field::new("", ty.to_arrow(), true).into()).collect()
+        };
         Ok(LambdaParametersProgress::Complete(self.parameters.iter().map(fields).collect()))
     }
 

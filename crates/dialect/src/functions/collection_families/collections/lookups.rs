@@ -95,7 +95,7 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-static SIZE: Kernel = Kernel::new("size", |input| {
+static SIZE: Kernel = new_kernel!("size", |input| {
     let of_null = (!input.context.ansi).then_some(-1);
     let lists = lists_at(input, 0)?;
     Ok(Arc::new(
@@ -103,18 +103,18 @@ static SIZE: Kernel = Kernel::new("size", |input| {
     ))
 });
 
-static CONTAINS: Kernel = Kernel::new("array_contains", |input| {
+static CONTAINS: Kernel = new_kernel!("array_contains", |input| {
     let found =
         search(input, |position, has_null| (position.is_some() || !has_null).then_some(position.is_some()))?;
     Ok(Arc::new(BooleanArray::from(found)))
 });
 
-static POSITION: Kernel = Kernel::new("array_position", |input| {
+static POSITION: Kernel = new_kernel!("array_position", |input| {
     Ok(Arc::new(Int64Array::from(search(input, |position, _| Some(position.map_or(0, |at| at as i64 + 1)))?)))
 });
 
-static MIN: Kernel = Kernel::new("array_min", |input| extreme_elements(input, false));
-static MAX: Kernel = Kernel::new("array_max", |input| extreme_elements(input, true));
+static MIN: Kernel = new_kernel!("array_min", |input| extreme_elements(input, false));
+static MAX: Kernel = new_kernel!("array_max", |input| extreme_elements(input, true));
 
 /// Looks for the second argument in the first. `answer` is given where it is, and whether the array has a null.
 fn search<T>(input: &Input<'_>, answer: fn(Option<usize>, bool) -> Option<T>) -> Result<Vec<Option<T>>> {

@@ -116,11 +116,11 @@ fn side(input: &Input<'_>, position: usize) -> Result<ArrayRef> {
     maps.with_values(maps.field(position)?, input.result)
 }
 
-static KEYS: Kernel = Kernel::new("map_keys", |input| side(input, 0));
-static VALUES: Kernel = Kernel::new("map_values", |input| side(input, 1));
-static CONCAT: Kernel = Kernel::new("map_concat", |input| from_pairs(input, &concatenated(input)?));
+static KEYS: Kernel = new_kernel!("map_keys", |input| side(input, 0));
+static VALUES: Kernel = new_kernel!("map_values", |input| side(input, 1));
+static CONCAT: Kernel = new_kernel!("map_concat", |input| from_pairs(input, &concatenated(input)?));
 
-static ENTRIES: Kernel = Kernel::new("map_entries", |input| {
+static ENTRIES: Kernel = new_kernel!("map_entries", |input| {
     let maps = lists_at(input, 0)?;
     maps.with_values(
         elements_of(input.result, vec![maps.field(0)?, maps.field(1)?], maps.values.len())?,
@@ -128,7 +128,7 @@ static ENTRIES: Kernel = Kernel::new("map_entries", |input| {
     )
 });
 
-static FROM_ENTRIES: Kernel = Kernel::new("map_from_entries", |input| {
+static FROM_ENTRIES: Kernel = new_kernel!("map_from_entries", |input| {
     let lists = lists_at(input, 0)?;
     let whole = Picks::build(&[&lists.values], input.rows, |row, picks| {
         let range = lists.range(row).filter(|range| !range.clone().any(|at| is_null(&lists.values, at)));
@@ -137,7 +137,7 @@ static FROM_ENTRIES: Kernel = Kernel::new("map_from_entries", |input| {
     from_pairs(input, &whole?)
 });
 
-static FROM_ARRAYS: Kernel = Kernel::new("map_from_arrays", |input| {
+static FROM_ARRAYS: Kernel = new_kernel!("map_from_arrays", |input| {
     let (keys, values) = (lists_at(input, 0)?, lists_at(input, 1)?);
     let matched = |own: &Lists, other: &Lists| {
         Picks::build(&[&own.values], input.rows, |row, picks| match (own.range(row), other.range(row)) {
@@ -152,7 +152,7 @@ static FROM_ARRAYS: Kernel = Kernel::new("map_from_arrays", |input| {
     checked_maps(input.context, input.result, &keys, &keys.values, &values.values)
 });
 
-static FROM_TEXT: Kernel = Kernel::new("str_to_map", |input| {
+static FROM_TEXT: Kernel = new_kernel!("str_to_map", |input| {
     let (batch, mut values) = (Batch::of(input)?, Vec::new());
     let keys = batch.text_lists(|row| {
         let (between_pairs, within_pair) =

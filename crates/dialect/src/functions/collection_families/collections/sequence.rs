@@ -26,7 +26,7 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[scalar(
     sequence,
 )];
 
-static SEQUENCE: Kernel = Kernel::new("sequence", run);
+static SEQUENCE: Kernel = new_kernel!("sequence", run);
 
 fn sequence(call: Call<'_>) -> Result<Typed> {
     let wrong = || mismatched(&call, ErrorClass::SEQUENCE_WRONG_INPUT_TYPES);

@@ -94,7 +94,7 @@ fn keyed(mut lists: Lists) -> Result<(Keys, Lists)> {
     Ok((Keys::of(&lists.values)?, lists))
 }
 
-static UNION: Kernel = Kernel::new("array_union", |input| {
+static UNION: Kernel = new_kernel!("array_union", |input| {
     let (keys, lists) = &keyed(concatenated(input)?)?;
     chosen(input, lists, |_, range| {
         let mut seen = HashSet::new();
@@ -102,8 +102,8 @@ static UNION: Kernel = Kernel::new("array_union", |input| {
     })
 });
 
-static INTERSECT: Kernel = Kernel::new("array_intersect", |input| sifted(input, true));
-static EXCEPT: Kernel = Kernel::new("array_except", |input| sifted(input, false));
+static INTERSECT: Kernel = new_kernel!("array_intersect", |input| sifted(input, true));
+static EXCEPT: Kernel = new_kernel!("array_except", |input| sifted(input, false));
 
 fn sifted(input: &Input<'_>, keep_shared: bool) -> Result<ArrayRef> {
     let ((keys, lists), (other_keys, others)) = &(keyed(lists_at(input, 0)?)?, keyed(lists_at(input, 1)?)?);
@@ -118,7 +118,7 @@ fn sifted(input: &Input<'_>, keep_shared: bool) -> Result<ArrayRef> {
     })
 }
 
-static OVERLAP: Kernel = Kernel::new("arrays_overlap", |input| {
+static OVERLAP: Kernel = new_kernel!("arrays_overlap", |input| {
     let ((keys, lists), (other_keys, others)) = (keyed(lists_at(input, 0)?)?, keyed(lists_at(input, 1)?)?);
     let overlaps = lists.ranges().zip(others.ranges()).map(|(left, right)| {
         let left: HashSet<_> = left?.map(|at| keys.get(at)).collect();
@@ -130,7 +130,7 @@ static OVERLAP: Kernel = Kernel::new("arrays_overlap", |input| {
     Ok(Arc::new(overlaps.collect::<BooleanArray>()))
 });
 
-static REMOVE: Kernel = Kernel::new("array_remove", |input| {
+static REMOVE: Kernel = new_kernel!("array_remove", |input| {
     let lists = lists_at(input, 0)?;
     let (keys, unwanted) = &(Keys::of(&lists.values)?, Keys::of(&input.array(1)?)?);
     chosen(input, &lists, |row, range| {

@@ -26,7 +26,7 @@ use crate::ops::calendar::SECOND;
 use crate::text::number::Digits;
 use crate::types::{Field, SqlType};
 
-pub(super) static FROM_JSON: Kernel = Kernel::new("from_json", run);
+pub(super) static FROM_JSON: Kernel = new_kernel!("from_json", run);
 
 fn run(input: &Input<'_>) -> Result<ArrayRef> {
     let (texts, ty) = (input.array(0)?, input.result);

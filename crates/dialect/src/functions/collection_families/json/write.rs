@@ -17,7 +17,7 @@ use crate::text::spark_string;
 use crate::types::SqlType;
 use crate::zone::Zone;
 
-pub(super) static TO_JSON: Kernel = Kernel::new("to_json", |input| {
+pub(super) static TO_JSON: Kernel = new_kernel!("to_json", |input| {
     let writer = Writer {
         keeps_nulls: is_switched_on(input),
         zone: &input.context.zone,

@@ -120,11 +120,11 @@ fn trim(call: &Call<'_>, kernel: &'static Kernel) -> Result<Typed> {
 }
 
 static UPPER: Kernel =
-    Kernel::new("upper", |input| Batch::of(input)?.texts(|row| Ok(Some(row.text(0).to_uppercase()))));
+    new_kernel!("upper", |input| Batch::of(input)?.texts(|row| Ok(Some(row.text(0).to_uppercase()))));
 pub(super) static LOWER: Kernel =
-    Kernel::new("lower", |input| Batch::of(input)?.texts(|row| Ok(Some(row.text(0).to_lowercase()))));
+    new_kernel!("lower", |input| Batch::of(input)?.texts(|row| Ok(Some(row.text(0).to_lowercase()))));
 
-static INITCAP: Kernel = Kernel::new("initcap", |input| {
+static INITCAP: Kernel = new_kernel!("initcap", |input| {
     Batch::of(input)?
         .texts(|row| Ok(Some(row.text(0).split(' ').map(capitalized).collect::<Vec<_>>().join(" "))))
 });
@@ -154,16 +154,16 @@ fn capitalized(word: &str) -> String {
 }
 
 static LENGTH: Kernel =
-    Kernel::new("length", |input| Batch::of(input)?.ints(|row| Ok(Some(row.text(0).chars().count() as i32))));
+    new_kernel!("length", |input| Batch::of(input)?.ints(|row| Ok(Some(row.text(0).chars().count() as i32))));
 static OCTET_LENGTH: Kernel =
-    Kernel::new("octet_length", |input| Batch::of(input)?.ints(|row| Ok(Some(row.bytes(0).len() as i32))));
-static BIT_LENGTH: Kernel = Kernel::new("bit_length", |input| {
+    new_kernel!("octet_length", |input| Batch::of(input)?.ints(|row| Ok(Some(row.bytes(0).len() as i32))));
+static BIT_LENGTH: Kernel = new_kernel!("bit_length", |input| {
     Batch::of(input)?.ints(|row| Ok(Some((row.bytes(0).len() as i32).wrapping_mul(8))))
 });
 
-static TRIM: Kernel = Kernel::new("trim", |input| trimmed(input, true, true));
-static LTRIM: Kernel = Kernel::new("ltrim", |input| trimmed(input, true, false));
-static RTRIM: Kernel = Kernel::new("rtrim", |input| trimmed(input, false, true));
+static TRIM: Kernel = new_kernel!("trim", |input| trimmed(input, true, true));
+static LTRIM: Kernel = new_kernel!("ltrim", |input| trimmed(input, true, false));
+static RTRIM: Kernel = new_kernel!("rtrim", |input| trimmed(input, false, true));
 
 fn trimmed(input: &Input<'_>, start: bool, end: bool) -> Result<ArrayRef> {
     Batch::of(input)?.texts(|row| {
@@ -173,14 +173,14 @@ fn trimmed(input: &Input<'_>, start: bool, end: bool) -> Result<ArrayRef> {
     })
 }
 
-static REVERSE: Kernel = Kernel::new("reverse", |input| {
+static REVERSE: Kernel = new_kernel!("reverse", |input| {
     Batch::of(input)?.texts(|row| Ok(Some(row.text(0).chars().rev().collect::<String>())))
 });
-static REVERSE_BYTES: Kernel = Kernel::new("reverse_bytes", |input| {
+static REVERSE_BYTES: Kernel = new_kernel!("reverse_bytes", |input| {
     Batch::of(input)?.binaries(|row| Ok(Some(row.bytes(0).iter().rev().copied().collect::<Vec<_>>())))
 });
 
-static REPLACE: Kernel = Kernel::new("replace", |input| {
+static REPLACE: Kernel = new_kernel!("replace", |input| {
     Batch::of(input)?.texts(|row| {
         let (text, search, replacement) = (row.text(0), row.text(1), row.text(2));
         let count = if search.is_empty() { 0 } else { text.matches(search).count() };
@@ -189,7 +189,7 @@ static REPLACE: Kernel = Kernel::new("replace", |input| {
     })
 });
 
-static TRANSLATE: Kernel = Kernel::new("translate", |input| {
+static TRANSLATE: Kernel = new_kernel!("translate", |input| {
     Batch::of(input)?.texts(|row| {
         let translated = |c| match row.text(1).chars().position(|from| from == c) {
             Some(index) => row.text(2).chars().nth(index).filter(|to| *to != '\0'),
@@ -199,7 +199,7 @@ static TRANSLATE: Kernel = Kernel::new("translate", |input| {
     })
 });
 
-static MASK: Kernel = Kernel::new("mask", |input| {
+static MASK: Kernel = new_kernel!("mask", |input| {
     Batch::with_nulls(input)?.texts(|row| {
         let mask = |index: usize, default: Option<char>| -> Result<Option<char>> {
             let mut given = row.text(index).chars();
@@ -234,15 +234,15 @@ static MASK: Kernel = Kernel::new("mask", |input| {
 static KINDS: LazyLock<Option<RegexSet>> =
     LazyLock::new(|| RegexSet::new([r"\p{Lu}", r"\p{Ll}", r"\p{Nd}"]).ok());
 
-static QUOTE: Kernel = Kernel::new("quote", |input| {
+static QUOTE: Kernel = new_kernel!("quote", |input| {
     Batch::of(input)?.texts(|row| Ok(Some(format!("'{}'", row.text(0).replace('\'', "\\'")))))
 });
 
-static ASCII: Kernel = Kernel::new("ascii", |input| {
+static ASCII: Kernel = new_kernel!("ascii", |input| {
     Batch::of(input)?.ints(|row| Ok(Some(row.text(0).chars().next().map_or(0, |c| c as i32))))
 });
 
-static CHR: Kernel = Kernel::new("chr", |input| {
+static CHR: Kernel = new_kernel!("chr", |input| {
     Batch::of(input)?.texts(|row| {
         let code = row.value(0).map(|(codes, at)| codes.as_primitive::<Int64Type>().value(at));
         Ok(code.map(|code| if code < 0 { String::new() } else { char::from(code as u8).to_string() }))

@@ -60,7 +60,7 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static BASE64: Kernel = Kernel::new("base64", |input| {
+static BASE64: Kernel = new_kernel!("base64", |input| {
     const BYTES_PER_LINE: usize = 57;
     Batch::of(input)?.texts(|row| {
         Ok(Some(
@@ -73,7 +73,7 @@ static BASE64: Kernel = Kernel::new("base64", |input| {
     })
 });
 
-static UNBASE64: Kernel = Kernel::new("unbase64", |input| {
+static UNBASE64: Kernel = new_kernel!("unbase64", |input| {
     Batch::of(input)?.binaries(|row| {
         let malformed = || {
             Error::new(
@@ -105,22 +105,22 @@ pub(in super::super) fn from_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 static HEX: Kernel =
-    Kernel::new("hex", |input| Batch::of(input)?.texts(|row| Ok(Some(hex::encode_upper(row.bytes(0))))));
+    new_kernel!("hex", |input| Batch::of(input)?.texts(|row| Ok(Some(hex::encode_upper(row.bytes(0))))));
 
-static HEX_OF_INTEGER: Kernel = Kernel::new("hex_of_integer", |input| {
+static HEX_OF_INTEGER: Kernel = new_kernel!("hex_of_integer", |input| {
     Batch::of(input)?.texts(|row| {
         Ok(row.value(0).map(|(values, at)| format!("{:X}", values.as_primitive::<Int64Type>().value(at))))
     })
 });
 
 static UNHEX: Kernel =
-    Kernel::new("unhex", |input| Batch::of(input)?.binaries(|row| Ok(from_hex(row.text(0)))));
+    new_kernel!("unhex", |input| Batch::of(input)?.binaries(|row| Ok(from_hex(row.text(0)))));
 
 fn from_hex(text: &str) -> Option<Vec<u8>> {
     if text.len().is_multiple_of(2) { hex::decode(text) } else { hex::decode(format!("0{text}")) }.ok()
 }
 
-static ENCODE: Kernel = Kernel::new("encode", |input| {
+static ENCODE: Kernel = new_kernel!("encode", |input| {
     Batch::of(input)?.binaries(|row| {
         let (text, charset) = (row.text(0), row.text(1));
         let narrow =
@@ -168,8 +168,8 @@ fn to_binary(call: &Call<'_>, kernel: &'static Kernel) -> Result<Typed> {
     }
 }
 
-static TO_BINARY: Kernel = Kernel::new("to_binary", |input| converted(input, false));
-static TRY_TO_BINARY: Kernel = Kernel::new("try_to_binary", |input| converted(input, true));
+static TO_BINARY: Kernel = new_kernel!("to_binary", |input| converted(input, false));
+static TRY_TO_BINARY: Kernel = new_kernel!("try_to_binary", |input| converted(input, true));
 
 fn converted(input: &Input<'_>, lenient: bool) -> Result<ArrayRef> {
     Batch::of(input)?.binaries(|row| {

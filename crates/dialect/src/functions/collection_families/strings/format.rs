@@ -52,7 +52,7 @@ fn format_number(call: Call<'_>) -> Result<Typed> {
     Ok(FORMAT_NUMBER.call_nullable(call.context, vec![number, format], TEXT))
 }
 
-static FORMAT_NUMBER: Kernel = Kernel::new("format_number", formatted_numbers);
+static FORMAT_NUMBER: Kernel = new_kernel!("format_number", formatted_numbers);
 
 fn formatted_numbers(input: &Input<'_>) -> Result<ArrayRef> {
     let [ty, format_type] = input.types else {

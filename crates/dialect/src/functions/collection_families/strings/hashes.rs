@@ -64,7 +64,7 @@ fn hashed_bytes(call: Call<'_>) -> Result<Typed> {
     Ok(Typed { nullable: false, ..HASHED_BYTES.call(call.context, call.args, SqlType::array(BYTES, false)) })
 }
 
-static HASHED_BYTES: Kernel = Kernel::new("hashed_bytes", |input| {
+static HASHED_BYTES: Kernel = new_kernel!("hashed_bytes", |input| {
     let columns =
         (0..input.values.len()).map(|index| normalized(&input.array(index)?)).collect::<Result<Vec<_>>>()?;
     let (mut pieces, mut lengths) = (BinaryBuilder::new(), Vec::with_capacity(input.rows));
@@ -76,7 +76,7 @@ static HASHED_BYTES: Kernel = Kernel::new("hashed_bytes", |input| {
     Lists::new(lengths, Arc::new(pieces.finish()))?.finish(input.result)
 });
 
-static MURMUR3: Kernel = Kernel::new("hash", |input| {
+static MURMUR3: Kernel = new_kernel!("hash", |input| {
     const SEED: u32 = 42;
     let lists = Lists::of(&input.array(0)?)?;
     let pieces = lists.values.as_binary::<i32>();

@@ -69,7 +69,7 @@ fn concat(call: Call<'_>) -> Result<Typed> {
     Ok(arrays::CONCAT.call(call.context, arrays, ty))
 }
 
-static CONCAT: Kernel = Kernel::new("concat", |input| {
+static CONCAT: Kernel = new_kernel!("concat", |input| {
     Batch::of(input)?.texts_or_binaries(input.result, |row| {
         let length = (0..row.count()).map(|index| row.bytes(index).len()).sum();
         check_bytes(length)?;
@@ -95,7 +95,7 @@ fn joined(parts: &[&str], separator: &str) -> Result<Option<String>> {
     Ok(Some(parts.join(separator)))
 }
 
-static CONCAT_WS: Kernel = Kernel::new("concat_ws", |input| {
+static CONCAT_WS: Kernel = new_kernel!("concat_ws", |input| {
     Batch::with_nulls(input)?.texts(|row| {
         let mut parts = Vec::new();
         for index in (1..row.count()).filter(|index| !row.is_null(*index)) {
@@ -108,7 +108,7 @@ static CONCAT_WS: Kernel = Kernel::new("concat_ws", |input| {
     })
 });
 
-static ARRAY_JOIN: Kernel = Kernel::new("array_join", |input| {
+static ARRAY_JOIN: Kernel = new_kernel!("array_join", |input| {
     Batch::of(input)?.texts(|row| {
         let for_null = (row.count() > 2).then(|| row.text(2));
         joined(
@@ -118,14 +118,14 @@ static ARRAY_JOIN: Kernel = Kernel::new("array_join", |input| {
     })
 });
 
-static REPEAT: Kernel = Kernel::new("repeat", |input| {
+static REPEAT: Kernel = new_kernel!("repeat", |input| {
     Batch::of(input)?.texts(|row| {
         check_bytes(row.text(0).len().saturating_mul(row.amount(1)))?;
         Ok(Some(row.text(0).repeat(row.amount(1))))
     })
 });
 
-static ELT: Kernel = Kernel::new("elt", |input| {
+static ELT: Kernel = new_kernel!("elt", |input| {
     Batch::with_nulls(input)?.texts_or_binaries(input.result, |row| match row.amount(0) {
         _ if row.is_null(0) => Ok(None),
         n if (1..row.count()).contains(&n) => Ok((!row.is_null(n)).then(|| row.bytes(n).to_vec())),

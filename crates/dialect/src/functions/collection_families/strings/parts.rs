@@ -124,11 +124,11 @@ fn parts(input: &Input<'_>, bounds: fn(Row<'_>) -> (i32, i32)) -> Result<ArrayRe
 }
 
 static SUBSTRING: Kernel =
-    Kernel::new("substring", |input| parts(input, |row| (row.int(1), row.int_or(2, i32::MAX))));
-static LEFT: Kernel = Kernel::new("left", |input| parts(input, |row| (1, row.int(1))));
-static RIGHT: Kernel = Kernel::new("right", |input| parts(input, |row| (-row.int(1).max(0), row.int(1))));
+    new_kernel!("substring", |input| parts(input, |row| (row.int(1), row.int_or(2, i32::MAX))));
+static LEFT: Kernel = new_kernel!("left", |input| parts(input, |row| (1, row.int(1))));
+static RIGHT: Kernel = new_kernel!("right", |input| parts(input, |row| (-row.int(1).max(0), row.int(1))));
 
-static OVERLAY: Kernel = Kernel::new("overlay", |input| {
+static OVERLAY: Kernel = new_kernel!("overlay", |input| {
     let ty = input.result;
     Batch::of(input)?.texts_or_binaries(ty, |row| {
         let (start, length) = (row.int(2), row.int_or(3, -1));
@@ -141,8 +141,8 @@ static OVERLAY: Kernel = Kernel::new("overlay", |input| {
     })
 });
 
-static LPAD: Kernel = Kernel::new("lpad", |input| padded(input, true));
-static RPAD: Kernel = Kernel::new("rpad", |input| padded(input, false));
+static LPAD: Kernel = new_kernel!("lpad", |input| padded(input, true));
+static RPAD: Kernel = new_kernel!("rpad", |input| padded(input, false));
 
 fn padded(input: &Input<'_>, on_left: bool) -> Result<ArrayRef> {
     let ty = input.result;
@@ -162,7 +162,7 @@ fn padded(input: &Input<'_>, on_left: bool) -> Result<ArrayRef> {
     })
 }
 
-static SUBSTRING_INDEX: Kernel = Kernel::new("substring_index", |input| {
+static SUBSTRING_INDEX: Kernel = new_kernel!("substring_index", |input| {
     Batch::of(input)?.texts(|row| {
         let (text, delimiter, count) = (row.text(0), row.text(1), row.int(2));
         let Some(skipped) = (count.unsigned_abs() as usize).checked_sub(1).filter(|_| !delimiter.is_empty())
@@ -180,7 +180,7 @@ static SUBSTRING_INDEX: Kernel = Kernel::new("substring_index", |input| {
     })
 });
 
-static SPLIT_PART: Kernel = Kernel::new("split_part", |input| {
+static SPLIT_PART: Kernel = new_kernel!("split_part", |input| {
     Batch::of(input)?.texts(|row| {
         let (text, delimiter, n) = (row.text(0), row.text(1), row.int(2));
         let skipped = (n.unsigned_abs() as usize).checked_sub(1).ok_or_else(index_of_zero)?;

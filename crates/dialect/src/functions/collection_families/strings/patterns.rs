@@ -104,7 +104,7 @@ fn like(call: Call<'_>) -> Result<Typed> {
 }
 
 /// Checks a pattern, and writes it with the backslash as its escape, which is all that DataFusion takes.
-static LIKE_PATTERN: Kernel = Kernel::new("like_pattern", |input| {
+static LIKE_PATTERN: Kernel = new_kernel!("like_pattern", |input| {
     Batch::of(input)?.texts(|row| {
         let (mut characters, escape, mut rewritten) = (row.text(0).chars(), row.text(1), String::new());
         let invalid = |class, fault: &str| {
@@ -147,30 +147,30 @@ fn with_pattern(
     apply(call, kernel, types, result)
 }
 
-static RLIKE: Kernel = Kernel::new("rlike", |input| {
+static RLIKE: Kernel = new_kernel!("rlike", |input| {
     Batch::of(input)?.booleans(|row| Pattern::of(row.text(1))?.is_match(row.text(0)).map(Some))
 });
 
-static SPLIT: Kernel = Kernel::new("split", |input| {
+static SPLIT: Kernel = new_kernel!("split", |input| {
     let batch = Batch::of(input)?;
     batch
         .text_lists(|row| Pattern::of(row.text(1))?.split(row.text(0), row.amount(2)).map(Some))?
         .finish(input.result)
 });
 
-static COUNT: Kernel = Kernel::new("regexp_count", |input| {
+static COUNT: Kernel = new_kernel!("regexp_count", |input| {
     Batch::of(input)?
         .ints(|row| Ok(Some(Pattern::of(row.text(1))?.matches(row.text(0), false)?.count() as i32)))
 });
 
-static SUBSTR: Kernel = Kernel::new("regexp_substr", |input| {
+static SUBSTR: Kernel = new_kernel!("regexp_substr", |input| {
     Batch::of(input)?.texts(|row| {
         let first = Pattern::of(row.text(1))?.matches(row.text(0), false)?.next();
         Ok(first.and_then(|found| found.group(0)).filter(|text| !text.is_empty()))
     })
 });
 
-static INSTR: Kernel = Kernel::new("regexp_instr", |input| {
+static INSTR: Kernel = new_kernel!("regexp_instr", |input| {
     Batch::of(input)?.ints(|row| {
         let first = Pattern::of(row.text(1))?.matches(row.text(0), false)?.next();
         Ok(Some(first.map_or(0, |found| position_at(row.text(0), found.span.start))))
@@ -197,15 +197,15 @@ fn extracted<'a>(row: Row<'a>, limit: usize) -> Result<Vec<&'a str>> {
     pattern.matches(row.text(0), wanted != 0)?.take(limit).map(group).collect()
 }
 
-static EXTRACT: Kernel = Kernel::new("regexp_extract", |input| {
+static EXTRACT: Kernel = new_kernel!("regexp_extract", |input| {
     Batch::of(input)?.texts(|row| Ok(Some(extracted(row, 1)?.pop().unwrap_or(""))))
 });
 
-static EXTRACT_ALL: Kernel = Kernel::new("regexp_extract_all", |input| {
+static EXTRACT_ALL: Kernel = new_kernel!("regexp_extract_all", |input| {
     Batch::of(input)?.text_lists(|row| extracted(row, usize::MAX).map(Some))?.finish(input.result)
 });
 
-static REPLACE: Kernel = Kernel::new("regexp_replace", |input| {
+static REPLACE: Kernel = new_kernel!("regexp_replace", |input| {
     Batch::of(input)?.texts(|row| {
         let (pattern, replacement, skipped) =
             (Pattern::of(row.text(1))?, row.text(2), row.amount(3).saturating_sub(1));

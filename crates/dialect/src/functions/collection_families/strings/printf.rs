@@ -19,7 +19,7 @@ const MAX_WIDTH: usize = 60_000;
 static SPECIFIER: LazyLock<Result<Regex, regex::Error>> =
     LazyLock::new(|| Regex::new(r"(?s)%(?:([0-9]+)\$)?([-#+ 0,(<]*)([0-9]+)?(?:\.([0-9]+))?(.?)"));
 
-pub(super) static PRINTF: Kernel = Kernel::new("format_string", |input| {
+pub(super) static PRINTF: Kernel = new_kernel!("format_string", |input| {
     let specifiers = SPECIFIER.as_ref().map_err(Error::internal)?;
     Batch::with_nulls(input)?.texts(|row| {
         if row.is_null(0) {

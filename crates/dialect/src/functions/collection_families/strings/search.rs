@@ -86,11 +86,11 @@ fn compare(input: &Input<'_>, comparison: Comparison) -> Result<ArrayRef> {
     }))
 }
 
-static CONTAINS: Kernel = Kernel::new("contains", |input| compare(input, comparison::contains));
-static STARTS_WITH: Kernel = Kernel::new("startswith", |input| compare(input, comparison::starts_with));
-static ENDS_WITH: Kernel = Kernel::new("endswith", |input| compare(input, comparison::ends_with));
+static CONTAINS: Kernel = new_kernel!("contains", |input| compare(input, comparison::contains));
+static STARTS_WITH: Kernel = new_kernel!("startswith", |input| compare(input, comparison::starts_with));
+static ENDS_WITH: Kernel = new_kernel!("endswith", |input| compare(input, comparison::ends_with));
 
-static LOCATE: Kernel = Kernel::new("locate", |input| {
+static LOCATE: Kernel = new_kernel!("locate", |input| {
     Batch::with_nulls(input)?.ints(|row| {
         let (part, text, start) = (row.text(0), row.text(1), row.int_or(2, 1));
         Ok(match start {
@@ -110,13 +110,13 @@ static LOCATE: Kernel = Kernel::new("locate", |input| {
     })
 });
 
-static FIND_IN_SET: Kernel = Kernel::new("find_in_set", |input| {
+static FIND_IN_SET: Kernel = new_kernel!("find_in_set", |input| {
     Batch::of(input)?.ints(|row| {
         Ok(Some(row.text(1).split(',').position(|item| item == row.text(0)).map_or(0, |at| at as i32 + 1)))
     })
 });
 
-static LEVENSHTEIN: Kernel = Kernel::new("levenshtein", |input| {
+static LEVENSHTEIN: Kernel = new_kernel!("levenshtein", |input| {
     /// The most for the product of the two lengths.
     const MAX_STEPS: usize = 1 << 32;
     Batch::of(input)?.ints(|row| {
@@ -131,7 +131,7 @@ static LEVENSHTEIN: Kernel = Kernel::new("levenshtein", |input| {
 });
 
 static SOUNDEX: Kernel =
-    Kernel::new("soundex", |input| Batch::of(input)?.texts(|row| Ok(Some(soundex(row.text(0))))));
+    new_kernel!("soundex", |input| Batch::of(input)?.texts(|row| Ok(Some(soundex(row.text(0))))));
 
 fn soundex(text: &str) -> String {
     let code = |c: char| match c.to_ascii_uppercase() {
@@ -153,7 +153,7 @@ fn soundex(text: &str) -> String {
     std::iter::once(first.to_ascii_uppercase()).chain(codes.flatten()).chain(['0'; 3]).take(4).collect()
 }
 
-static LUHN_CHECK: Kernel = Kernel::new("luhn_check", |input| {
+static LUHN_CHECK: Kernel = new_kernel!("luhn_check", |input| {
     Batch::of(input)?.booleans(|row| {
         let weighted = row
             .text(0)

@@ -38,7 +38,7 @@ pub(in super::super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-static ENCODE: Kernel = Kernel::new("url_encode", |input| {
+static ENCODE: Kernel = new_kernel!("url_encode", |input| {
     Batch::of(input)?.texts(|row| {
         let mut encoded = String::new();
         for byte in row.text(0).bytes() {
@@ -53,9 +53,9 @@ static ENCODE: Kernel = Kernel::new("url_encode", |input| {
 });
 
 static TRY_DECODE: Kernel =
-    Kernel::new("try_url_decode", |input| Batch::of(input)?.texts(|row| Ok(decoded(row.text(0)))));
+    new_kernel!("try_url_decode", |input| Batch::of(input)?.texts(|row| Ok(decoded(row.text(0)))));
 
-static DECODE: Kernel = Kernel::new("url_decode", |input| {
+static DECODE: Kernel = new_kernel!("url_decode", |input| {
     Batch::of(input)?.texts(|row| {
         let malformed = || {
             let message =
@@ -80,7 +80,7 @@ fn decoded(text: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-static PARSE: Kernel = Kernel::new("parse_url", parsed);
+static PARSE: Kernel = new_kernel!("parse_url", parsed);
 
 fn parsed(input: &Input<'_>) -> Result<ArrayRef> {
     Batch::of(input)?.texts(|row| {

@@ -1,6 +1,7 @@
 //! How large and how deep a statement may be. `docs/sql.md` lists these limits.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Error, ErrorClass, Result};
 use crate::types::SqlType;
@@ -25,6 +26,24 @@ pub(crate) const MAX_EXPRESSION_NODES: usize = 50_000;
 pub(crate) const MAX_RECURSION_LEVELS: i32 = 100;
 /// The most sets that `ROLLUP`, `CUBE` and `GROUPING SETS` may spell.
 pub(crate) const MAX_GROUPING_SETS: usize = 4_096;
+
+static MAX_BUILT_BYTES: AtomicUsize = AtomicUsize::new(1 << 30);
+
+/// Lowers, for the whole process, what one function may build for one batch of rows. No memory pool counts that.
+#[doc(hidden)]
+pub fn limit_built_values(bytes: usize) {
+    MAX_BUILT_BYTES.fetch_min(bytes, Ordering::Relaxed);
+}
+
+/// The most bytes of text that a function builds for one batch of rows.
+pub(crate) fn max_built_bytes() -> usize {
+    MAX_BUILT_BYTES.load(Ordering::Relaxed)
+}
+
+/// The most elements that a function builds for one batch of rows.
+pub(crate) fn max_built_elements() -> usize {
+    (max_built_bytes() / 16).min(50_000_000)
+}
 
 /// The error for a statement of more than [`MAX_STATEMENT_BYTES`].
 pub fn statement_too_long() -> Error {

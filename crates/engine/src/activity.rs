@@ -1,10 +1,10 @@
 //! Watching and cancelling a running statement.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use datafusion::physical_plan::ExecutionPlan;
-use nunatak_dialect::{Error, ErrorClass, Result};
+use nunatak_dialect::{Error, ErrorClass, Relation, Result};
 use tokio::sync::watch;
 
 use crate::load::FilesInPlace;
@@ -34,6 +34,8 @@ pub(crate) struct Activity {
     /// What the guard, and work that is tried several times, have to say.
     notices: Mutex<Vec<String>>,
     pub files: FilesInPlace,
+    /// The rows that a client sends to be ingested.
+    pub incoming: OnceLock<Relation>,
 }
 
 /// A reading of files that no plan makes.

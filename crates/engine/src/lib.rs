@@ -2,6 +2,7 @@
 
 mod activity;
 mod analysis;
+mod arrow_input;
 mod backend;
 mod connect;
 mod errors;
@@ -17,6 +18,7 @@ mod memory;
 mod namespaces;
 mod objects;
 mod options;
+mod parameters;
 mod procedures;
 mod resolve;
 mod rows;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::{
@@ -16,9 +17,40 @@ const ASSUMED_BYTES: usize = 8 << 30;
 /// A core is used only if it gets this much, since each has buffers of its own.
 const BYTES_PER_CORE: usize = 64 << 20;
 
+/// One statement of a server's client gets one of this many shares of the limit.
+const SHARES: usize = 4;
+
 pub(crate) fn executor(limit: Option<usize>) -> Result<Executor> {
+    executor_within(or_default(limit), None)
+}
+
+fn or_default(limit: Option<usize>) -> usize {
     // Scans and writers hold buffers that the pool doesn't count, and other programs need room too.
-    let limit = limit.unwrap_or_else(|| machine_bytes().unwrap_or(ASSUMED_BYTES) / 2);
+    limit.unwrap_or_else(|| machine_bytes().unwrap_or(ASSUMED_BYTES) / 2)
+}
+
+/// A server's memory, on which each statement draws through a pool of its own.
+#[derive(Debug)]
+pub(crate) struct Budget {
+    limit: usize,
+    used: AtomicUsize,
+}
+
+impl Budget {
+    pub fn new(limit: Option<usize>) -> Self {
+        Self { limit: or_default(limit), used: 0.into() }
+    }
+
+    pub fn share(&self) -> usize {
+        self.limit / SHARES
+    }
+
+    pub fn executor(self: &Arc<Self>) -> Result<Executor> {
+        executor_within(self.share(), Some(Arc::clone(self)))
+    }
+}
+
+fn executor_within(limit: usize, budget: Option<Arc<Budget>>) -> Result<Executor> {
     let mut config = SessionConfig::new();
     let cores = config.target_partitions().min((limit / BYTES_PER_CORE).max(2));
     let floor = (limit / cores / 4).clamp(4 << 20, 32 << 20);
@@ -27,7 +59,7 @@ pub(crate) fn executor(limit: Option<usize>) -> Result<Executor> {
     if limit < 4 * BYTES_PER_CORE {
         config = config.with_batch_size(2048);
     }
-    let pool = Arc::new(Pool { shared: FairSpillPool::new(limit), limit, floor });
+    let pool = Arc::new(Pool { shared: FairSpillPool::new(limit), limit, floor, budget });
     Ok(Executor::new(config, RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?))
 }
 
@@ -37,6 +69,15 @@ struct Pool {
     shared: FairSpillPool,
     limit: usize,
     floor: usize,
+    budget: Option<Arc<Budget>>,
+}
+
+impl Pool {
+    fn count(&self, additional: usize) {
+        if let Some(budget) = &self.budget {
+            budget.used.fetch_add(additional, Ordering::Relaxed);
+        }
+    }
 }
 
 /// An exchange holds only batches in transit, and one that is made to spill can wait for ever on its own file.
@@ -64,12 +105,16 @@ impl MemoryPool for Pool {
     fn grow(&self, reservation: &MemoryReservation, additional: usize) {
         if is_counted(reservation.consumer()) {
             self.shared.grow(reservation, additional);
+            self.count(additional);
         }
     }
 
     fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
         if is_counted(reservation.consumer()) {
             self.shared.shrink(reservation, shrink);
+            if let Some(budget) = &self.budget {
+                budget.used.fetch_sub(shrink, Ordering::Relaxed);
+            }
         }
     }
 
@@ -88,13 +133,21 @@ impl MemoryPool for Pool {
             self.grow(reservation, additional);
             return Ok(());
         }
-        self.shared.try_grow(reservation, additional).map_err(|_| {
-            let operator = reservation.consumer().name();
-            DataFusionError::ResourcesExhausted(format!(
-                "The query needs more than the memory limit of {} MiB, in {operator}.",
-                self.limit >> 20
-            ))
-        })
+        let (operator, mebibytes) = (reservation.consumer().name(), self.limit >> 20);
+        let shortage = match &self.budget {
+            Some(budget) if budget.used.load(Ordering::Relaxed).saturating_add(additional) > budget.limit => {
+                "the memory that other queries leave".to_owned()
+            }
+            _ if self.shared.try_grow(reservation, additional).is_ok() => {
+                self.count(additional);
+                return Ok(());
+            }
+            Some(_) => format!("its share of the memory limit, {mebibytes} MiB"),
+            None => format!("the memory limit of {mebibytes} MiB"),
+        };
+        Err(DataFusionError::ResourcesExhausted(format!(
+            "The query needs more than {shortage}, in {operator}."
+        )))
     }
 
     fn reserved(&self) -> usize {

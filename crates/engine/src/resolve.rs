@@ -14,6 +14,7 @@ use nunatak_table::metadata_table;
 
 use crate::analysis::{Analysis, check_adoption};
 use crate::errors::Classify;
+use crate::hosting::INCOMING;
 use crate::inspect::is_information_schema;
 use crate::lookup::sql_name;
 use crate::run::Run;
@@ -284,6 +285,12 @@ impl Resolver for Names<'_> {
                 .with_hint("Put AS OF after a table's name.")),
             None => Ok(()),
         };
+        if let Some(rows) = self.run.activity.incoming.get()
+            && self.temporary_views.is_none()
+            && name == [INCOMING]
+        {
+            return Ok(rows.clone());
+        }
         if let Some(view) = self.temporary(name) {
             no_past()?;
             let label = view.label();

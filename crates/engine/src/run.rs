@@ -16,6 +16,8 @@ use crate::rows::Rows;
 use crate::runtime;
 use crate::session::{Session, State};
 
+pub(crate) const SETTING_COLUMNS: [&str; 2] = ["key", "value"];
+
 pub(crate) struct Run {
     pub session: Session,
     pub catalog: Arc<dyn Catalog>,
@@ -64,6 +66,7 @@ impl Run {
     }
 
     pub async fn answer(&mut self, statement: Statement) -> Result<Rows> {
+        self.permit(&statement)?;
         self.admit(&statement)?;
         let mut rows = self.dispatch(&statement).await?;
         rows.notices = self.take_notices();
@@ -136,7 +139,7 @@ impl Run {
         committed(self.catalog().commit(changes).await.classify()?)
     }
 
-    async fn explain(&self, statement: &Statement, analyze: bool) -> Result<Relation> {
+    pub async fn explain(&self, statement: &Statement, analyze: bool) -> Result<Relation> {
         let relation = match statement {
             Statement::Query(query) => self.query(query).await?,
             Statement::Insert(insert) if !analyze && !insert.evolves => self.bind_insert(insert).await?.rows,
@@ -171,12 +174,15 @@ impl Run {
     fn set(&self, key: Option<&str>, value: Option<&str>) -> Result<Relation> {
         let settings = &mut self.session.state().settings;
         if let (Some(key), Some(value)) = (key, value) {
-            settings.set(key, value)?;
+            let mut changed = settings.clone();
+            changed.set(key, value)?;
+            self.may_delete_registered(changed.deletes_registered_files())?;
+            *settings = changed;
         }
         let shown =
             key.map_or_else(|| Ok(settings.all()), |key| settings.get(key).map(|setting| vec![setting]))?;
         text_rows(
-            &["key", "value"],
+            &SETTING_COLUMNS,
             shown.into_iter().map(|(key, value)| vec![Some(key.into()), Some(value.into())]).collect(),
         )
     }

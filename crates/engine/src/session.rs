@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use datafusion::arrow::array::RecordBatch;
 use nunatak_catalog::{Catalog, DEFAULT_NAMESPACE};
 use nunatak_dialect::names::dotted;
 use nunatak_dialect::{Executor, Result, parse_path, parse_statement};
@@ -9,7 +10,7 @@ use nunatak_dialect::{Executor, Result, parse_path, parse_statement};
 use crate::activity::{Activity, CancelOnDrop, Progress};
 use crate::backend::Backend;
 use crate::connect::open_catalog;
-use crate::hosting::Witness;
+use crate::hosting::{Rights, Witness};
 use crate::impact::{Finding, Preview};
 use crate::options::Options;
 use crate::rows::Rows;
@@ -34,9 +35,11 @@ pub(crate) struct Shared {
     pub preview: Option<Arc<Preview>>,
     /// Set on a server, where other engines write and read too.
     pub witness: Option<Arc<dyn Witness>>,
-    state: Mutex<State>,
+    /// Set for the client of a server.
+    pub rights: Option<Arc<Rights>>,
+    pub state: Arc<Mutex<State>>,
     /// The statements that may still be running, oldest first.
-    activities: Mutex<Vec<Weak<Activity>>>,
+    pub activities: Mutex<Vec<Weak<Activity>>>,
 }
 
 /// What statements change in a session. Each statement works on a copy taken when it starts.
@@ -46,6 +49,17 @@ pub(crate) struct State {
     pub namespace: Vec<String>,
     pub temporary_views: Vec<Arc<TemporaryView>>,
     pub transaction: Option<Arc<Transaction>>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            settings: Settings::default(),
+            namespace: vec![DEFAULT_NAMESPACE.into()],
+            temporary_views: Vec::new(),
+            transaction: None,
+        }
+    }
 }
 
 impl Session {
@@ -63,12 +77,6 @@ impl Session {
         let (catalog_aliases, memory_limit) = (options.catalog_aliases.clone(), options.memory_limit);
         let backend = options.backend.clone();
         let catalog = runtime::run(open_catalog(options)).await?;
-        let state = State {
-            settings: Settings::default(),
-            namespace: vec![DEFAULT_NAMESPACE.into()],
-            temporary_views: Vec::new(),
-            transaction: None,
-        };
         Ok(Self(Arc::new(Shared {
             catalog,
             catalog_aliases,
@@ -77,7 +85,8 @@ impl Session {
             is_guarded: true,
             preview: None,
             witness,
-            state: Mutex::new(state),
+            rights: None,
+            state: Arc::default(),
             activities: Mutex::default(),
         })))
     }
@@ -87,8 +96,22 @@ impl Session {
     /// Dropping the future cancels the statement, as [`cancel`](Self::cancel) does.
     pub async fn sql(&self, statement: &str) -> Result<Rows> {
         let text = statement.to_owned();
-        let answer = self.start(|mut run| async move { run.answer(parse_statement(&text)?).await }).await;
-        let (mut rows, guard) = answer.inspect_err(|_| self.fail_transaction())?;
+        self.answered(|mut run| async move { run.answer(parse_statement(&text)?).await }).await
+    }
+
+    /// As [`sql`](Self::sql), with a column of `parameters` for each `?`, in order.
+    ///
+    /// With several rows, an `INSERT` is one commit, and an `UPDATE`, `DELETE` or `MERGE` is one for each row.
+    pub async fn sql_with(&self, statement: &str, parameters: &RecordBatch) -> Result<Rows> {
+        let (text, parameters) = (statement.to_owned(), parameters.clone());
+        self.answered(|mut run| async move { run.answer_with(&text, &parameters).await }).await
+    }
+
+    pub(crate) async fn answered<F>(&self, work: impl FnOnce(Run) -> F) -> Result<Rows>
+    where
+        F: Future<Output = Result<Rows>> + Send + 'static,
+    {
+        let (mut rows, guard) = self.start(work).await.inspect_err(|_| self.fail_transaction())?;
         rows.guard = Some(guard);
         Ok(rows)
     }
@@ -191,7 +214,8 @@ impl Session {
             is_guarded: false,
             preview,
             witness: None,
-            state: Mutex::new(State { transaction: None, ..state }),
+            rights: self.0.rights.clone(),
+            state: Arc::new(Mutex::new(State { transaction: None, ..state })),
             activities: Mutex::default(),
         }))
     }

@@ -1,6 +1,8 @@
 //! Expressions.
 
-use super::{Ident, Path, Query};
+use std::sync::Arc;
+
+use super::{Ident, Parameter, Path, Query};
 use crate::error::Place;
 use crate::ops::BinaryOp;
 use crate::types::SqlType;
@@ -28,6 +30,7 @@ pub(crate) enum ExprKind {
     TypedLiteral(SqlType, String),
     /// All that follows `INTERVAL`.
     Interval(String),
+    Parameter(Arc<Parameter>),
     Name(Path),
     Star(Star),
     Field(Box<Expr>, Ident),

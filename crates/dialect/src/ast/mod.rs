@@ -3,6 +3,7 @@
 
 mod copy;
 mod expr;
+mod parameter;
 mod query;
 mod row_change;
 mod statement;
@@ -10,6 +11,7 @@ mod table_layout;
 
 pub use copy::*;
 pub use expr::*;
+pub use parameter::*;
 pub use query::*;
 pub use row_change::*;
 pub use statement::*;

@@ -135,7 +135,7 @@ impl Binder<'_> {
                 default_of(field).map_err(|error| error.at(value.place))
             }
             ([([], value)], _) => {
-                let new = self.expr(value, scope)?;
+                let new = self.expr_like(value, &field.ty, scope)?;
                 require_plain(
                     &new.expr,
                     "An assignment",

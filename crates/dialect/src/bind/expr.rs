@@ -2,8 +2,8 @@
 
 use datafusion::common::ScalarValue;
 
-use super::Binder;
 use super::scope::{Labelled, Scope, unresolved};
+use super::{Binder, parameters};
 use crate::ast::{self, ExprKind, Path, UnaryOp};
 use crate::context::Context;
 use crate::error::{Error, ErrorClass, Result};
@@ -94,18 +94,22 @@ impl Binder<'_> {
             }
             ExprKind::TypedLiteral(ty, text) => literal::typed(context, ty, text)?,
             ExprKind::Interval(text) => literal::interval(text)?,
+            ExprKind::Parameter(parameter) => parameters::value(parameter),
             ExprKind::Unary(op, operand) => self.unary(*op, operand, scope, context)?,
             ExprKind::Binary(op, left, right) => {
-                ops::binary(context, *op, self.expr(left, scope)?, self.expr(right, scope)?)?
+                let (left, right) = self.operands(*op, left, right, scope)?;
+                ops::binary(context, *op, left, right)?
             }
             ExprKind::Chain(op, operands) => chain(context, *op, self.exprs(operands, scope)?)?,
             ExprKind::Cast { value, to, is_try } => {
-                let value = self.expr(value, scope)?;
+                let value = self.expr_like(value, to, scope)?;
                 let to = &to.filled_from(&value.ty);
                 if *is_try { cast::try_cast(context, value, to)? } else { cast::cast(context, value, to)? }
             }
             ExprKind::InList(value, items) => {
-                ops::in_list(context, self.expr(value, scope)?, self.exprs(items, scope)?)?
+                let value = self.expr(value, scope)?;
+                items.iter().for_each(|item| parameters::suggest(item, &value.ty));
+                ops::in_list(context, value, self.exprs(items, scope)?)?
             }
             ExprKind::InSubquery(value, query) => self.in_subquery(value, query, false, scope)?,
             ExprKind::Exists(query) => self.exists(query, scope)?,
@@ -131,6 +135,7 @@ impl Binder<'_> {
             ExprKind::Call(call) => self.call(call, scope, context),
             ExprKind::Between { value, low, high } => {
                 let value = self.expr(value, scope)?;
+                [low, high].into_iter().for_each(|end| parameters::suggest(end, &value.ty));
                 let above = ops::binary(context, BinaryOp::GtEq, value.clone(), self.expr(low, scope)?)?;
                 let below = ops::binary(context, BinaryOp::LtEq, value, self.expr(high, scope)?)?;
                 ops::binary(context, BinaryOp::And, above, below)

@@ -11,6 +11,7 @@ mod join;
 mod mentions;
 mod naming;
 mod offered;
+mod parameters;
 mod recursive;
 mod row_change;
 mod scope;
@@ -196,7 +197,7 @@ impl<'a> Binder<'a> {
 
     fn row_count(&mut self, expr: Option<&ast::Expr>, clause: &str) -> Result<Option<usize>> {
         let Some(expr) = expr else { return Ok(None) };
-        let count = match self.expr(expr, &Scope::new(&[], None)) {
+        let count = match self.count(expr) {
             Ok(count) => count.constant()?,
             Err(error) if error.class().condition() == ErrorClass::UNRESOLVED_COLUMN.condition() => None,
             Err(error) => return Err(error),
@@ -215,7 +216,7 @@ impl<'a> Binder<'a> {
             TimeTravel::Version(expr) => (expr, SqlType::String),
             TimeTravel::Timestamp(expr) => (expr, SqlType::Timestamp),
         };
-        let value = self.expr(expr, &Scope::new(&[], None))?;
+        let value = self.expr_like(expr, &ty, &Scope::new(&[], None))?;
         match crate::cast::cast(&self.context.with_ansi(true), value, &ty)?.constant()? {
             Some(ScalarValue::Utf8View(Some(version))) => Ok(AsOf::Version(version)),
             Some(ScalarValue::TimestampMicrosecond(Some(time), _)) => Ok(AsOf::Timestamp(time)),
@@ -232,7 +233,7 @@ impl<'a> Binder<'a> {
         clause: &str,
         class: ErrorClass,
     ) -> Result<Expr> {
-        let condition = self.expr(expr, scope)?;
+        let condition = self.expr_like(expr, &SqlType::Boolean, scope)?;
         match condition.ty {
             SqlType::Boolean => Ok(condition.expr),
             other => Err(Error::new(class, format!("{clause} needs a BOOLEAN, not {}.", other.sql()))

@@ -116,6 +116,7 @@ impl Printer<'_, '_> {
     fn expr(&self, expr: &Expr) -> String {
         with_stack(|| match &expr.kind {
             ExprKind::Null => "NULL".into(),
+            ExprKind::Parameter(_) => "?".into(),
             ExprKind::Boolean(value) => value.to_string(),
             ExprKind::Number(text) => self.value(literal::number(text).ok()),
             ExprKind::String(text) => text.clone(),

@@ -33,9 +33,9 @@ impl Binder<'_> {
         let mut aliases = Vec::new();
         for item in items {
             let scope = &scope.with_aliases(&aliases, AliasRule::Columns);
-            let default = targets
-                .and_then(|targets| targets.get(list.items.len()))
-                .filter(|_| item.expr.is_word("DEFAULT"));
+            let target = targets.and_then(|targets| targets.get(list.items.len()));
+            target.inspect(|target| super::parameters::suggest(&item.expr, &target.ty));
+            let default = target.filter(|_| item.expr.is_word("DEFAULT"));
             let outputs = match default {
                 Some(target) if self.find_column(&["default".into()], scope.columns)?.is_none() => {
                     assign::default_of(target)

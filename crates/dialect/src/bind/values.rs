@@ -2,7 +2,6 @@
 
 use datafusion::common::ScalarValue;
 
-use super::scope::Scope;
 use super::{Binder, from};
 use crate::ast::{self, Alias};
 use crate::error::{Error, ErrorClass, Result};
@@ -60,7 +59,7 @@ impl Binder<'_> {
         for cell in cells {
             bound.push(match target.filter(|_| cell.is_word("DEFAULT")) {
                 Some(target) => assign::default_of(target).map_err(|error| error.at(cell.place))?,
-                None => self.expr(cell, &Scope::new(&[], None))?,
+                None => self.cell(cell, target)?,
             });
         }
         let mut types: Vec<_> = bound.iter().map(|value| value.ty.clone()).collect();

@@ -2,6 +2,7 @@
 
 use super::Parser;
 use super::lexer::Kind;
+use super::parameters::MARKER;
 use crate::ast::{Call, Expr, ExprKind, Star, UnaryOp};
 use crate::error::{Error, Place, Result};
 use crate::limits::{self, MAX_NESTING};
@@ -239,6 +240,7 @@ impl Parser<'_> {
                 self.advance();
                 ExprKind::Number(format!("-{}", self.advance().text))
             }
+            (_, MARKER) => self.parameter()?,
             (_, "*") => self.star(Vec::new())?,
             (_, "(") => return self.parenthesized(),
             (Kind::Word | Kind::Quoted, _) if !self.at_any(&CLAUSE_STARTS) => return self.word(),

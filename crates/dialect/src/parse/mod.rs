@@ -6,6 +6,7 @@ mod expr;
 mod from;
 mod layout;
 mod lexer;
+mod parameters;
 mod query;
 mod row_changes;
 mod split;
@@ -18,7 +19,9 @@ mod views;
 pub use split::{ScriptStatement, Splitter};
 pub(crate) use token_index::TokenIndex;
 
-use crate::ast::{Expr, Ident, Path, Query, Statement};
+use std::sync::Arc;
+
+use crate::ast::{Expr, Ident, Parameter, Path, Query, Statement};
 use crate::error::{Error, ErrorClass, Place, Result};
 use crate::limits::{self, MAX_NESTING, MAX_STATEMENT_BYTES};
 use crate::types::SqlType;
@@ -26,12 +29,7 @@ use lexer::{Kind, Lexer, Token};
 
 /// Parses one statement, which may end with a semicolon.
 pub fn parse_statement(sql: &str) -> Result<Statement> {
-    Parser::whole(sql, |parser| {
-        if parser.peek().kind == Kind::End {
-            return Err(Error::new(ErrorClass::PARSE_EMPTY_STATEMENT, "There is no statement to run."));
-        }
-        parser.statement()
-    })
+    Statement::parse_with(sql, &[])
 }
 
 /// Parses the text of a view.
@@ -60,6 +58,9 @@ struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     next: usize,
     nesting: usize,
+    /// Which of the tokens are a `?`.
+    markers: Vec<usize>,
+    parameters: Vec<Arc<Parameter>>,
 }
 
 impl<'a> Parser<'a> {
@@ -72,7 +73,8 @@ impl<'a> Parser<'a> {
         while tokens.last().is_some_and(|token| token.kind != Kind::End) {
             tokens.push(lexer.next_token());
         }
-        let mut parser = Self { source, tokens, next: 0, nesting: 0 };
+        let markers = (0..tokens.len()).filter(|at| tokens[*at].text == parameters::MARKER).collect();
+        let mut parser = Self { source, tokens, next: 0, nesting: 0, markers, parameters: Vec::new() };
         let parsed = parse(&mut parser)?;
         let mut ended = false;
         while parser.eat(";") {

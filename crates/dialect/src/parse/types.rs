@@ -88,12 +88,16 @@ impl Parser<'_> {
     }
 
     pub(super) fn default_value(&mut self) -> Result<Expr> {
-        if self.at("{") { self.nested_default() } else { self.expr() }
+        if self.at("{") { self.nested_default() } else { self.lasting("A default", Self::expr) }
     }
 
     fn nested_default(&mut self) -> Result<Expr> {
         let start = self.peek().place;
-        if self.eat("{ }") { self.call_node(start, "struct", Vec::new()) } else { self.primary() }
+        if self.eat("{ }") {
+            self.call_node(start, "struct", Vec::new())
+        } else {
+            self.lasting("A default", Self::primary)
+        }
     }
 
     fn struct_field(&mut self, walk: &mut TypeWalk) -> Result<Field> {

@@ -69,7 +69,7 @@ impl Parser<'_> {
 
     fn view_query(&mut self) -> Result<ViewQuery> {
         let start = self.peek();
-        let query = self.query()?;
+        let query = self.lasting("A view's query", Self::query)?;
         Ok(ViewQuery { query, text: self.text_since(start).to_owned() })
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use nunatak_catalog::{FileWriter, Storage, is_s3};
+use nunatak_dialect::{Error, ErrorClass};
 use tempfile::{Builder, TempPath};
 
 use crate::errors::Cause;
@@ -24,12 +25,22 @@ pub(super) enum Destination {
 
 impl Destination {
     /// `path` is as the user wrote it. The storage's errors are inside the `io::Error`, with their class.
-    pub async fn create(storage: &Storage, path: &str) -> io::Result<Self> {
+    ///
+    /// No file that `kept` reaches is replaced, since a table's files can be anywhere in a warehouse.
+    pub async fn create(storage: &Storage, path: &str, kept: Option<&Storage>) -> io::Result<Self> {
         let is_relative = Path::new(path).is_relative() && !path.contains(":/");
         let path = if is_relative { std::path::absolute(path)? } else { path.into() };
         let location = path.to_string_lossy();
         storage.check_change(&location).map_err(classified)?;
         let real = storage.real_location(&location).map_err(classified)?;
+        if kept.is_some_and(|kept| kept.check_reach(&real).is_ok())
+            && storage.exists(&real).await.map_err(classified)?
+        {
+            let message =
+                format!("{location} exists, and a server's client replaces no file in the warehouse.");
+            let error = Error::new(ErrorClass::PATH_NOT_ALLOWED, message);
+            return Err(io::Error::other(error.with_hint("Choose a new name, or a folder of --allow-path.")));
+        }
         if is_s3(&real) { Self::on_s3(storage, &real).await } else { Self::local(storage, Path::new(&real)) }
     }
 

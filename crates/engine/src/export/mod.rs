@@ -77,9 +77,10 @@ impl Run {
                 Error::new(ErrorClass::STORAGE_FAILURE, format!("Cannot write {}: {cause}.", copy.path))
             })
         };
+        self.require_right_to_write()?;
         let Export { rows, layout, compression } = self.bind_export(copy).await?;
-        let create =
-            async { Destination::create(self.catalog().storage(), &copy.path).await.map_err(failed) };
+        let (storage, kept) = (self.catalog().storage(), self.rights().map(|rights| &rights.warehouse));
+        let create = async { Destination::create(storage, &copy.path, kept).await.map_err(failed) };
         let file =
             WholeFile::new(self.activity.unless_cancelled(create).await?, compression).map_err(failed)?;
 

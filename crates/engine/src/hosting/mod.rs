@@ -1,20 +1,30 @@
 //! What a server needs of the engine: a catalog that other engines change, judged as our own statements are.
 
+mod connection;
+mod describe;
+mod ingest;
+mod rights;
 mod tables;
 mod views;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use nunatak_catalog::{Catalog, Change, CommitOutcome, Object, Properties, Storage, Table, TableIdent};
 use nunatak_dialect::{Error, Result};
 use nunatak_table::PurgeOptions;
+use tokio::runtime::{Builder, Runtime};
 use uuid::Uuid;
 
+pub use self::connection::Connection;
+pub use self::describe::Description;
+pub(crate) use self::ingest::INCOMING;
+pub use self::ingest::{Ingestion, IngestionMode};
+pub(crate) use self::rights::Rights;
 use crate::errors::Classify;
 use crate::impact::{Guarded, check_guard_properties};
+use crate::memory::Budget;
 use crate::options::Options;
 use crate::run::Run;
-use crate::runtime;
 use crate::session::Session;
 
 /// Hears of each commit on a [`Host`], from whatever protocol.
@@ -35,17 +45,28 @@ pub struct Host {
     session: Session,
     warehouse: String,
     only_warehouse: Storage,
+    memory: Arc<Budget>,
 }
 
-/// Runs the work on the threads that statements use, to its end even if the caller stops waiting.
+/// Apart from the threads of statements, which a query can keep busy. The guard needs as deep a stack as they do.
+static SERVING: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_multi_thread()
+        .thread_name("nunatak-server")
+        .thread_stack_size(256 << 20)
+        .enable_all()
+        .build()
+});
+
+/// Runs the work on a server's threads, to its end even if the caller stops waiting.
 pub async fn run<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T> {
-    runtime::run(async { Ok(work.await) }).await
+    SERVING.as_ref().map_err(Error::internal)?.spawn(work).await.map_err(Error::internal)
 }
 
 impl Host {
     /// Opens the warehouse. No file outside it is in reach, but for the folders that the options list.
     pub async fn open(mut options: Options, witness: Arc<dyn Witness>) -> Result<Self> {
         options.confined_to.get_or_insert_default();
+        let memory = Arc::new(Budget::new(options.memory_limit));
         let session = Session::open_witnessed(options, Some(witness)).await?;
         let warehouse = session
             .0
@@ -53,7 +74,7 @@ impl Host {
             .new_location(&TableIdent::from_strs(["a", "b"]).map_err(Error::internal)?, Uuid::nil());
         let warehouse = warehouse.rsplitn(3, '/').last().unwrap_or_default().to_owned();
         let only_warehouse = Storage::local().confined(std::slice::from_ref(&warehouse), &[]).classify()?;
-        Ok(Self { session, warehouse, only_warehouse })
+        Ok(Self { session, warehouse, only_warehouse, memory })
     }
 
     /// The warehouse's absolute location.

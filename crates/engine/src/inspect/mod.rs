@@ -18,7 +18,7 @@ use crate::types::sql_fields;
 use crate::views::{Definition, is_reserved_property};
 
 /// The columns that an object has stored.
-fn stored_columns(object: &Object) -> Result<Vec<Field>> {
+pub(crate) fn stored_columns(object: &Object) -> Result<Vec<Field>> {
     match object {
         Object::Table(table) => sql_fields(table.metadata().current_schema()),
         Object::View(view) => Definition::columns_of(view),

@@ -88,6 +88,7 @@ impl Run {
     }
 
     pub async fn call(&self, procedure: &Path, args: &[(Option<Ident>, Expr)]) -> Result<Relation> {
+        self.require_right_to_write()?;
         let (name, args) = &self.procedure(procedure, args)?;
         match *name {
             "expire_snapshots" => self.expire_snapshots(args).await,
@@ -167,8 +168,9 @@ impl Run {
         let mut options = OrphanOptions::default();
         (options.older_than_ms, options.location) = (args.time("older_than")?, args.text("location")?);
         options.dry_run = args.flag("dry_run")?;
-        options.allow_registered =
-            args.flag("allow_registered")? || self.state.settings.deletes_registered_files();
+        options.allow_registered = self.may_delete_registered(
+            args.flag("allow_registered")? || self.state.settings.deletes_registered_files(),
+        )?;
         self.activity.check()?;
         let orphans = remove_orphan_files(self.catalog(), &table, &options).await.classify()?;
         text_rows(

@@ -96,21 +96,17 @@ impl Run {
                 ErrorClass::TABLE_OR_VIEW_ALREADY_EXISTS,
                 format!("The temporary view {to} exists already."),
             )),
-            ViewChange::RenameTo { to, .. } => {
-                self.replace_temporary_view(
-                    &view.name,
-                    Some(TemporaryView { name: to.last().to_owned(), ..view.clone() }),
-                );
-                Ok(())
-            }
+            ViewChange::RenameTo { to, .. } => self.replace_temporary_view(
+                &view.name,
+                Some(TemporaryView { name: to.last().to_owned(), ..view.clone() }),
+            ),
         }
     }
 
     pub async fn drop_view(&self, name: &Path, if_exists: bool) -> Result<()> {
         match self.temporary_view(&name.parts) {
             Some(view) => self.replace_temporary_view(&view.name, None),
-            None => self.drop_object(name, ObjectKind::View, if_exists).await?,
+            None => self.drop_object(name, ObjectKind::View, if_exists).await,
         }
-        Ok(())
     }
 }

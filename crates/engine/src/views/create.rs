@@ -128,8 +128,7 @@ impl Run {
             temporary_views: analysis.temporary_views,
             comment,
         };
-        self.replace_temporary_view(name, Some(view));
-        Ok(())
+        self.replace_temporary_view(name, Some(view))
     }
 
     /// Binds a view's query under the session's namespace and settings, which the view keeps.

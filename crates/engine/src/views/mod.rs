@@ -20,6 +20,7 @@ use nunatak_dialect::{Error, ErrorClass, Result};
 pub(crate) use rebind::{Rebound, rebind};
 
 use crate::analysis::Analysis;
+use crate::hosting::Rights;
 use crate::run::Run;
 
 /// A view that lasts as long as its session.
@@ -36,6 +37,13 @@ impl TemporaryView {
     pub fn label(&self) -> String {
         quoted_if_needed(&self.name)
     }
+
+    /// The length of all its texts.
+    pub fn bytes(&self) -> usize {
+        let columns = self.definition.columns.iter().flat_map(|it| [Some(&it.name), it.comment.as_ref()]);
+        let own = [Some(&self.name), Some(&self.definition.sql), self.comment.as_ref()];
+        columns.chain(own).flatten().map(String::len).sum()
+    }
 }
 
 impl Run {
@@ -49,10 +57,16 @@ impl Run {
     }
 
     /// Removes a temporary view, and puts another in its place if one is given.
-    fn replace_temporary_view(&self, name: &str, view: Option<TemporaryView>) {
-        let views = &mut self.session.state().temporary_views;
+    fn replace_temporary_view(&self, name: &str, view: Option<TemporaryView>) -> Result<()> {
+        let mut state = self.session.state();
+        let mut views = state.temporary_views.clone();
         views.retain(|known| !same_name(&known.name, name, self.context.case_sensitive));
         views.extend(view.map(Arc::new));
+        if self.rights().is_some() {
+            Rights::check_temporary_views(&views)?;
+        }
+        state.temporary_views = views;
+        Ok(())
     }
 
     /// Stores the schemas that evolving views took in this analysis.

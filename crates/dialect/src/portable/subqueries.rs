@@ -9,7 +9,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::Literal;
+use datafusion::physical_expr::expressions::{Literal, TryCastExpr};
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -50,8 +50,11 @@ pub(super) fn as_value(expr: &Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalE
     if !expr.is::<ScalarSubqueryExpr>() {
         return Ok(Arc::clone(expr));
     }
-    match expr.evaluate(&RecordBatch::new_empty(Arc::new(Schema::empty()))) {
-        Ok(ColumnarValue::Scalar(value)) => Ok(Arc::new(Literal::new(value))),
-        _ => Err(refusal("a subquery whose value is not known yet")),
-    }
+    let nothing = RecordBatch::new_empty(Arc::new(Schema::empty()));
+    let Ok(ColumnarValue::Scalar(value)) = expr.evaluate(&nothing) else {
+        return Err(refusal("a subquery whose value is not known yet"));
+    };
+    let (ty, literal) = (value.data_type(), Arc::new(Literal::new(value)));
+    // This cast changes nothing, but keeps the column nullable, as the other stages expect it.
+    Ok(if expr.nullable(&nothing.schema())? { Arc::new(TryCastExpr::new(literal, ty)) } else { literal })
 }

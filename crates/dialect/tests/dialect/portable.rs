@@ -157,7 +157,11 @@ fn recorded_outcomes(planning: Planning) -> Vec<(String, Outcome)> {
 }
 
 /// Functions that no recorded case gets an answer from.
-const RARE_CALLS: &[&str] = &["SELECT length(uuid()), rand() < 1, randn() IS NULL FROM range(3)"];
+const RARE_CALLS: &[&str] = &[
+    "SELECT length(uuid()), random() < 1, curdate() IS NULL FROM range(3)",
+    "SELECT timediff(HOUR, timestamp_seconds(0), timestamp_seconds(id * 3600)) FROM range(3)",
+    "SELECT try_make_timestamp_ltz(2024, id, 1, 0, 0, 0), try_make_timestamp_ntz(2024, id, 1, 0, 0, 0) FROM range(3)",
+];
 
 #[test]
 fn recorded_queries_travel() {
@@ -167,6 +171,8 @@ fn recorded_queries_travel() {
 #[test]
 fn every_function_travels() {
     let mut missing: BTreeSet<_> = function_names().into_iter().collect();
+    // The binder always refuses it.
+    missing.remove("approx_count_distinct");
     for (sql, outcome) in recorded_outcomes(Planning::Unfolded) {
         let sql = sql.to_lowercase();
         for before in sql.split_inclusive('(').filter_map(|part| part.strip_suffix('(')) {
@@ -177,6 +183,45 @@ fn every_function_travels() {
         }
     }
     assert!(missing.is_empty() || std::env::var("CASES").is_ok(), "no case calls {missing:?}");
+}
+
+/// The binder works out the cast of a literal, so the recorded cases send few casts.
+#[test]
+fn casts_of_rows_travel() {
+    let samples = [
+        ("true", "BOOLEAN"),
+        ("300", "TINYINT"),
+        ("3000000000", "INT"),
+        ("1.5E10", "FLOAT"),
+        ("12.345", "DECIMAL(3,1)"),
+        ("' 12 '", "STRING"),
+        ("'2024-03-31 02:30:00'", "BIGINT"),
+        ("x'31'", "BINARY"),
+        ("DATE'2024-02-29'", "DATE"),
+        ("TIMESTAMP'2024-01-01 00:30:00'", "TIMESTAMP"),
+        ("TIMESTAMP_NTZ'2024-06-01 12:00:00'", "TIMESTAMP_NTZ"),
+        ("INTERVAL '1-2' YEAR TO MONTH", "INTERVAL YEAR"),
+        ("INTERVAL '1 02:03' DAY TO MINUTE", "INTERVAL HOUR TO SECOND"),
+        ("array('1', 'x')", "ARRAY<INT>"),
+        ("map(1, named_struct('a', 2.5))", "MAP<STRING, STRUCT<b: INT>>"),
+    ];
+    let casts = |(cast, is_ansi)| {
+        let mut statements = vec![
+            format!("SET spark.sql.ansi.enabled = {is_ansi}"),
+            "SET spark.sql.session.timeZone = Europe/Oslo".into(),
+        ];
+        for (value, _) in samples {
+            let query = |(_, to)| format!("SELECT {cast}(if(id = 0, {value}, NULL) AS {to}) FROM range(2)");
+            statements.extend(samples.map(query));
+        }
+        case(&statements.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    let outcomes =
+        outcomes([("cast", true), ("cast", false), ("try_cast", true)].map(casts).into(), Planning::Usual);
+    let count = |wanted: Outcome| outcomes.iter().filter(|(_, outcome)| *outcome == wanted).count();
+    let (rows, errors) = (count(Outcome::SameRows), count(Outcome::SameError));
+    assert!(rows > 150 && errors > 10, "{rows} answers and {errors} errors");
+    assert_eq!(rows + errors + count(Outcome::Skipped), outcomes.len());
 }
 
 const ROWS: &str = "CREATE TEMPORARY VIEW t AS SELECT id, int(id % 3) AS k, nullif(id % 4, 1) AS v, \
@@ -284,4 +329,48 @@ fn a_value_in_a_message_does_not_pass_for_an_error() {
     assert_eq!(Error::from_wire(&text, KEY).unwrap().to_string(), error.to_string());
     assert!(Error::from_wire(&lookalike, KEY).is_none());
     assert!(Error::from_wire(&text[..text.len() - 9], KEY).is_none());
+}
+
+/// The comparisons above show nothing unless the plans hold what could be lost.
+#[tokio::test]
+async fn the_plans_hold_calls_and_reversed_windows() {
+    let reversed = "SELECT lag(id) OVER (ORDER BY id), lag(id, 2) OVER (ORDER BY id DESC) FROM range(3)";
+    for (planning, sql, part) in [
+        (Planning::Unfolded, "SELECT upper('a')", "name: \"upper\", args"),
+        (Planning::Usual, "SELECT int(if(id = 0, '1', NULL)) FROM range(2)", "name: \"cast\", args"),
+        (Planning::Usual, reversed, "is_reversed: true"),
+    ] {
+        let plan = planning.plan(Script::default().bind(sql).unwrap().unwrap()).await.unwrap();
+        assert!(format!("{:?}", sent(plan).unwrap()).contains(part), "{sql}");
+    }
+}
+
+#[tokio::test]
+async fn a_known_subquery_leaves_the_schema_as_it_was() {
+    let relation = Script::default().bind("SELECT (SELECT max(id) FROM range(4)) FROM range(2)").unwrap();
+    let plan = Planning::Usual.plan(relation.unwrap()).await.unwrap();
+    assert!(sent(Arc::clone(&plan)).is_err());
+    let rest = answer_subqueries(Arc::clone(&plan), run_elsewhere).await.unwrap();
+    assert_eq!(sent(rest).unwrap().schema(), plan.schema());
+}
+
+#[tokio::test]
+async fn a_window_heeds_its_filter() {
+    let calls = ["count(*)", "sum(id)", "min(id)", "max(id > 0)", "collect_list(id)", "first(id, true)"].map(
+        |call| format!("{call} FILTER (WHERE nullif(id, 2) % 3 <> 1) OVER (ORDER BY id ROWS 1 PRECEDING)"),
+    );
+    let mut script = Script::default();
+    let relation =
+        script.bind(&format!("SELECT {} FROM range(4) ORDER BY id", calls.join(", "))).unwrap().unwrap();
+    let columns = relation.fields();
+    let rows = run_elsewhere(Planning::Usual.plan(relation).await.unwrap()).await.unwrap();
+    assert_eq!(
+        answer_json(&columns, &rows, &script.context.zone).unwrap()["rows"],
+        json!([
+            [1, 0, 0, false, [0], 0],
+            [1, 0, 0, false, [0], 0],
+            [0, null, null, null, [], null],
+            [1, 3, 3, true, [3], 3],
+        ])
+    );
 }

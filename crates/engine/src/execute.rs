@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
-use futures::{StreamExt, TryStreamExt};
-use nunatak_dialect::{Error, ErrorClass, Joins, Relation, Result};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use nunatak_dialect::{Error, ErrorClass, Executor, Joins, Relation, Result};
 
+use crate::backend::{Backend, Placed};
 use crate::errors::Classify;
 use crate::rows::{Batches, Rows};
 use crate::run::{Run, text_rows};
 
 impl Run {
+    /// A plan for this process.
     pub async fn plan(&self, relation: Relation, joins: Joins) -> Result<Arc<dyn ExecutionPlan>> {
         let plan = self
             .activity
@@ -21,9 +23,43 @@ impl Run {
         Ok(plan)
     }
 
+    /// A plan for the session's backend, or for this process if it has none.
+    pub async fn place(&self, relation: Relation, joins: Joins) -> Result<Placed> {
+        let Some(backend) = &self.session.0.backend else {
+            return Ok(here(self.plan(relation, joins).boxed().await?));
+        };
+        // Boxed, as the futures of statements are near the compiler's limit on depth.
+        let placed =
+            self.activity.unless_cancelled(self.place_on(&**backend, relation, joins)).boxed().await?;
+        if let (Some(obstacle), Joins::InMemory) = (&placed.obstacle, joins) {
+            self.activity.notify(vec![format!("The query runs here, not on the cluster: {obstacle}.")]);
+        }
+        self.activity.watch(&placed.plan);
+        Ok(placed)
+    }
+
+    async fn place_on(&self, backend: &dyn Backend, relation: Relation, joins: Joins) -> Result<Placed> {
+        let context = self.session.0.executor.task_context();
+        let mut config = context.session_config().clone();
+        let readiness = backend.tune(config.options_mut()).await;
+        let plan = Executor::new(config, context.runtime_env()).plan(relation, joins).await.classify()?;
+        // Such a plan runs even while the backend is down.
+        if !backend.wants(&plan) {
+            return Ok(here(plan));
+        }
+        readiness?;
+        backend.place(plan, context).await.classify()
+    }
+
     pub async fn stream(&self, relation: Relation) -> Result<Rows> {
         let columns = relation.fields();
-        let mut batches = self.execute(relation.clone(), Joins::InMemory).await?;
+        let mut batches = match self.execute(relation.clone(), Joins::InMemory).await {
+            // A backend runs subqueries as soon as it has the plan.
+            Err(error) if error.class() == ErrorClass::OUT_OF_MEMORY => {
+                futures::stream::iter([Err(error)]).boxed()
+            }
+            batches => batches?,
+        };
         let run = self.on(Arc::clone(&self.catalog));
         let answer = async move {
             // A join fills its memory before it gives a row, so nothing has been sent when it runs out.
@@ -44,32 +80,39 @@ impl Run {
 
     async fn execute(&self, relation: Relation, joins: Joins) -> Result<Batches> {
         let stream =
-            execute_stream(self.plan(relation, joins).await?, self.session.0.executor.task_context())
+            execute_stream(self.place(relation, joins).await?.plan, self.session.0.executor.task_context())
                 .classify()?;
         Ok(stream.map(Classify::classify).fuse().boxed())
     }
 
     pub async fn explain_plan(&self, relation: Relation, analyze: bool) -> Result<Relation> {
         let run = async |joins| {
-            let plan = self.plan(relation.clone(), joins).await?;
-            if analyze {
-                let batches =
-                    execute_stream(Arc::clone(&plan), self.session.0.executor.task_context()).classify()?;
-                self.activity
-                    .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
-                    .await?;
-            }
-            Ok::<_, Error>(plan)
-        };
-        let plan = match run(Joins::InMemory).await {
-            Err(error) if error.class() == ErrorClass::OUT_OF_MEMORY => run(Joins::Spilling).await?,
-            plan => plan?,
+            let placed = self.place(relation.clone(), joins).await?;
+            let batches = execute_stream(Arc::clone(&placed.plan), self.session.0.executor.task_context())
+                .classify()?;
+            self.activity
+                .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
+                .await?;
+            Ok::<_, Error>(placed)
         };
         let shown = if analyze {
-            DisplayableExecutionPlan::with_metrics(&*plan)
+            let Placed { plan, subqueries, .. } = match run(Joins::InMemory).await {
+                Err(error) if error.class() == ErrorClass::OUT_OF_MEMORY => run(Joins::Spilling).await?,
+                placed => placed?,
+            };
+            let plans = std::iter::once(plan).chain(subqueries);
+            let texts =
+                plans.map(|plan| DisplayableExecutionPlan::with_metrics(&*plan).indent(false).to_string());
+            texts.collect::<Vec<_>>().join("Subquery:\n")
         } else {
-            DisplayableExecutionPlan::new(&*plan)
+            DisplayableExecutionPlan::new(&*self.plan(relation, Joins::InMemory).await?)
+                .indent(false)
+                .to_string()
         };
-        text_rows(&["plan"], vec![vec![Some(shown.indent(false).to_string().trim_end().to_owned())]])
+        text_rows(&["plan"], vec![vec![Some(shown.trim_end().to_owned())]])
     }
+}
+
+fn here(plan: Arc<dyn ExecutionPlan>) -> Placed {
+    Placed { plan, subqueries: Vec::new(), obstacle: None }
 }

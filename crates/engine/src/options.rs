@@ -91,6 +91,13 @@ impl Options {
         Self { confined_to: Some(folders.into_iter().collect()), ..self }
     }
 
+    /// Runs queries there, and not in this process.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn backend(self, backend: Arc<dyn Backend>) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
     /// Adds a name by which other engines' views call this catalog.
     #[must_use]
     pub fn catalog_alias(mut self, name: impl Into<String>) -> Self {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_plan::execute_stream_partitioned;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use futures::{FutureExt, TryStreamExt};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
+use futures::{FutureExt, TryFutureExt, TryStreamExt};
 use iceberg::spec::TableMetadata;
 use nunatak_dialect::{Error, ErrorClass, Joins, Relation, Result};
 use nunatak_table::{WrittenFiles, write_data};
@@ -46,14 +46,27 @@ impl Run {
         }
     }
 
-    /// Runs a query into `consume`, again with joins that spill if those in memory run out of it.
+    /// Runs a query into `consume`, in this process.
     pub(super) async fn consume<T, F: Future<Output = Result<T>>>(
         &self,
         rows: Relation,
         consume: impl Fn(Vec<SendableRecordBatchStream>) -> F,
     ) -> Result<T> {
+        self.consume_plan(|joins| self.plan(rows.clone(), joins), consume).await
+    }
+
+    /// Runs a plan into `consume`, again with joins that spill if those in memory run out of it.
+    async fn consume_plan<
+        T,
+        P: Future<Output = Result<Arc<dyn ExecutionPlan>>>,
+        F: Future<Output = Result<T>>,
+    >(
+        &self,
+        plan: impl Fn(Joins) -> P,
+        consume: impl Fn(Vec<SendableRecordBatchStream>) -> F,
+    ) -> Result<T> {
         let run = async |joins| {
-            let plan = self.plan(rows.clone(), joins).await?;
+            let plan = plan(joins).await?;
             let streams =
                 execute_stream_partitioned(plan, self.session.0.executor.task_context()).classify()?;
             self.activity.unless_cancelled(consume(streams)).await
@@ -75,7 +88,7 @@ impl Run {
             .await
             .classify()
         };
-        self.consume(rows, write).await
+        self.consume_plan(|joins| self.place(rows.clone(), joins).map_ok(|placed| placed.plan), write).await
     }
 
     pub fn counted(&self, stream: SendableRecordBatchStream) -> SendableRecordBatchStream {

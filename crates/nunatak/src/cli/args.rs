@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use nunatak::Effect;
 
+use super::cluster::{self, Executor, Scheduler};
 pub use super::lake::Lake;
 use super::serve::{self, Serve};
 
@@ -59,6 +60,12 @@ pub enum Command {
     /// Serve the warehouse to other engines as an Iceberg REST catalog, which guards its views
     #[command(after_help = serve::HELP)]
     Serve(Serve),
+    /// Hand out the work of queries to executors
+    #[command(after_help = cluster::HELP)]
+    Scheduler(Scheduler),
+    /// Run the tasks that a scheduler hands out
+    #[command(after_help = cluster::HELP)]
+    Executor(Executor),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will load the script

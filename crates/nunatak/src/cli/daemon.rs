@@ -43,6 +43,9 @@ fn log_as_json() {
     let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("nunatak", level);
     // This would quote a faulty line of the password file.
     let filter = filter.with_target("sqlx_postgres::options", LevelFilter::OFF);
+    // Ballista reports a query's own failure, and a cancellation, as errors of the process.
+    let filter =
+        if level < LevelFilter::DEBUG { filter.with_target("ballista", LevelFilter::OFF) } else { filter };
     let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(io::stderr);
     tracing_subscriber::registry()
         .with(lines.with_target(false).log_internal_errors(false))

@@ -1,11 +1,14 @@
 //! The arguments that every command shares. Their comments are the text of `--help`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, ValueHint};
 use nunatak::Options;
+use nunatak_cluster::{Address, Cluster};
 
 use super::args::size_in_bytes;
+use super::cluster;
 
 const DEFAULT_WAREHOUSE: &str = "./warehouse";
 
@@ -28,7 +31,10 @@ pub struct Lake {
     catalog_alias: Vec<String>,
     /// Memory for sorts, joins and aggregates before they spill to disk, such as 512M or 4G [default: half of the machine's]
     #[arg(long, global = true, env = "NUNATAK_MEMORY_LIMIT", value_name = "SIZE", value_parser = size_in_bytes)]
-    memory_limit: Option<usize>,
+    pub memory_limit: Option<usize>,
+    /// Run queries on the cluster of the scheduler at this HOST:PORT
+    #[arg(long, global = true, env = "NUNATAK_CLUSTER", value_name = "ADDR", value_parser = cluster_address)]
+    cluster: Option<OptionalAddress>,
 }
 
 impl Lake {
@@ -46,6 +52,9 @@ impl Lake {
         }
         if let Some(bytes) = self.memory_limit {
             options = options.memory_limit(bytes);
+        }
+        if let Some(Some(scheduler)) = self.cluster.clone() {
+            options = options.backend(Arc::new(Cluster::new(scheduler, cluster::token().as_deref())));
         }
         let aliases = self.catalog_alias.iter().map(|alias| alias.trim()).filter(|alias| !alias.is_empty());
         aliases.fold(options, |options, alias| options.catalog_alias(alias))
@@ -77,6 +86,13 @@ impl std::fmt::Debug for Lake {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Lake").field(&self.label()).finish()
     }
+}
+
+/// The alias keeps `clap` from taking the value itself for optional.
+type OptionalAddress = Option<Address>;
+
+fn cluster_address(text: &str) -> Result<OptionalAddress, String> {
+    Some(text).filter(|text| !text.is_empty()).map(str::parse).transpose()
 }
 
 /// Secrets have no flags, since other users can see a command's arguments.

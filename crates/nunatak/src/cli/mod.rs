@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod cluster;
 mod daemon;
 mod decode;
 mod interrupt;
@@ -62,6 +63,8 @@ pub fn main() -> Exit {
         Command::Sql(options) => sql(&lake, &options).unwrap_or_else(|exit| exit),
         Command::Check(options) => check::run(&lake, &options).unwrap_or_else(|exit| exit),
         Command::Serve(options) => serve::run(&lake, &options),
+        Command::Scheduler(options) => options.run(),
+        Command::Executor(options) => options.run(&lake),
         Command::Completions { shell } => completions(shell),
     }
 }

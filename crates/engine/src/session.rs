@@ -188,7 +188,9 @@ impl Session {
             activities.push(Arc::downgrade(&activity));
         }
         let guard = CancelOnDrop(Arc::clone(&activity));
-        let (work, storage) = (work(Run::new(self.clone(), activity)?), self.0.catalog.storage().clone());
+        // Boxed, or a caller's future would be too deep for the compiler.
+        let work = Box::pin(work(Run::new(self.clone(), activity)?));
+        let storage = self.0.catalog.storage().clone();
         let leaving_nothing = async move {
             let outcome = work.await;
             if outcome.is_err() {

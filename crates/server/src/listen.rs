@@ -19,10 +19,13 @@ use crate::{ServerOptions, wrong_setup};
 
 /// An accept fails when the process is out of files, until other connections end.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+/// How often a silent HTTP/2 client is asked whether it is still there, and how long it has to answer.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Protocol {
     Http1,
+    Http2,
 }
 
 pub(crate) struct Listener {
@@ -57,6 +60,13 @@ impl Listener {
             Protocol::Http1 => {
                 http.http1().timer(TokioTimer::new()).header_read_timeout(timeout);
                 (http.http1_only(), b"http/1.1".as_slice())
+            }
+            Protocol::Http2 => {
+                http.http2()
+                    .timer(TokioTimer::new())
+                    .keep_alive_interval(PING_INTERVAL)
+                    .keep_alive_timeout(PING_INTERVAL);
+                (http.http2_only(), b"h2".as_slice())
             }
         };
         let tls = options.tls.as_ref().map(|tls| tls.acceptor(name)).transpose()?;
@@ -105,6 +115,9 @@ impl Connections {
     async fn greet(self, stream: TcpStream, routes: Router, stopping: CancellationToken) {
         // Otherwise a reply's last packet can wait 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
+        // HTTP/2 has no timer of its own until the client has spoken.
+        let first_byte = tokio::time::timeout(self.timeout, stream.readable());
+        let Some(Ok(Ok(()))) = stopping.run_until_cancelled(first_byte).await else { return };
         let Some(tls) = &self.tls else { return self.serve(stream, routes, stopping).await };
         let handshake = tokio::time::timeout(self.timeout, tls.accept(stream));
         match stopping.run_until_cancelled(handshake).await {

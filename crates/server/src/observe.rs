@@ -9,6 +9,7 @@ use nunatak_engine::hosting::Witness;
 use nunatak_schema::{Difference, Type, describe_changes};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -22,6 +23,8 @@ pub(crate) struct Observer {
     schema_changes: Counter,
     warnings: Counter,
     refusals: Family<Labels<1>, Counter>,
+    pub flight_sessions: Gauge,
+    pub flight_statements: Gauge,
 }
 
 impl Observer {
@@ -34,6 +37,8 @@ impl Observer {
             schema_changes: Counter::default(),
             warnings: Counter::default(),
             refusals: Family::default(),
+            flight_sessions: Gauge::default(),
+            flight_statements: Gauge::default(),
         };
         it.registry.register("requests", "Requests answered", it.requests.clone());
         it.registry.register("request_duration_seconds", "Time to answer a request", it.durations.clone());
@@ -49,6 +54,12 @@ impl Observer {
             it.warnings.clone(),
         );
         it.registry.register("refusals", "Changes refused", it.refusals.clone());
+        it.registry.register("flight_sessions", "Sessions of Flight SQL clients", it.flight_sessions.clone());
+        it.registry.register(
+            "flight_statements",
+            "Statements running for them",
+            it.flight_statements.clone(),
+        );
         it
     }
 

@@ -17,13 +17,26 @@ Environment:
   NUNATAK_LOG              How much to log: error, warn, info (the default) or debug
 
 Example:
-  NUNATAK_TOKEN=$(openssl rand -hex 32) nunatak serve --listen 127.0.0.1:8181";
+  NUNATAK_TOKEN=$(openssl rand -hex 32) nunatak serve --listen 127.0.0.1:8181 --flight 127.0.0.1:8182";
 
 #[derive(Debug, Args)]
 pub struct Serve {
     /// Where the Iceberg REST catalog listens; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8181")]
     listen: String,
+    /// Also run SQL for ADBC and JDBC clients, over Arrow Flight SQL at this address
+    #[arg(long, value_name = "ADDR")]
+    flight: Option<String>,
+    /// A folder or s3:// prefix, beside the warehouse, where clients' SQL may read and write files; repeat it for more
+    #[arg(long, value_name = "DIR", requires = "flight", value_hint = ValueHint::DirPath)]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    allow_path: Vec<String>,
+    /// How long an idle Flight SQL session keeps its settings and temporary views [default: 3600]
+    #[arg(long, value_name = "SECONDS", requires = "flight", value_parser = clap::value_parser!(u32).range(1..))]
+    session_timeout: Option<u32>,
+    /// How many statements the Flight SQL clients of each token may run at once [default: 32]
+    #[arg(long, value_name = "COUNT", requires = "flight", value_parser = clap::value_parser!(u16).range(1..))]
+    max_statements: Option<u16>,
     /// Demand no token; on loopback only
     #[arg(long)]
     no_auth: bool,
@@ -33,10 +46,10 @@ pub struct Serve {
     /// The certificate's private key, in a PEM file
     #[arg(long, value_name = "FILE", requires = "tls_cert", value_hint = ValueHint::FilePath)]
     tls_key: Option<PathBuf>,
-    /// The largest request [default: 16M]
+    /// The largest REST request or Flight SQL message [default: 16M]
     #[arg(long, value_name = "SIZE", value_parser = size_in_bytes)]
     max_body_size: Option<usize>,
-    /// How long a REST request may take to arrive, and again to be answered [default: 60]
+    /// How long a REST request may take to arrive, and again to be answered; and a Flight SQL upload to go on [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     request_timeout: Option<u32>,
 }
@@ -57,6 +70,12 @@ impl Serve {
         if let Some(seconds) = self.request_timeout {
             options.request_timeout = Duration::from_secs(seconds.into());
         }
+        if let Some(seconds) = self.session_timeout {
+            options.session_timeout = Duration::from_secs(seconds.into());
+        }
+        options.flight.clone_from(&self.flight);
+        options.max_statements = self.max_statements.map_or(options.max_statements, usize::from);
+        options.lake = options.lake.confined(self.allow_path.clone());
         Ok(options)
     }
 

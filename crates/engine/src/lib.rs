@@ -15,6 +15,7 @@ mod inspect;
 mod load;
 mod lookup;
 mod memory;
+mod metering;
 mod namespaces;
 mod objects;
 mod options;

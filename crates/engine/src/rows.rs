@@ -16,6 +16,11 @@ use crate::runtime;
 
 pub(crate) type Batches = futures::stream::BoxStream<'static, Result<RecordBatch>>;
 
+pub(crate) fn slices(batch: RecordBatch, most_rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let rows = batch.num_rows();
+    (0..rows).step_by(most_rows).map(move |start| batch.slice(start, most_rows.min(rows - start)))
+}
+
 /// The answer to a statement: its columns, and a stream of Arrow batches. Dropping it stops the query.
 ///
 /// A statement that gives no rows, such as `INSERT`, has no columns, and is complete once its `Rows` exist.

@@ -16,12 +16,13 @@ use nunatak_dialect::{Error, ErrorClass, Field, Relation, Result, parse_statemen
 
 use super::connection::{Connection, Purpose};
 use crate::arrow_input;
-use crate::rows::{Batches, Rows};
+use crate::rows::{Batches, Rows, slices};
 use crate::run::Run;
 use crate::types::require_distinct_names;
 
 /// The name under which the statement reads the stream.
 pub(crate) const INCOMING: &str = "incoming rows";
+/// A small message can stand for very many rows, as with runs of one value.
 const BATCH_ROWS: usize = 8192;
 
 /// Where a stream goes.
@@ -98,16 +99,13 @@ fn incoming(given: SchemaRef, batches: Batches) -> Result<Relation> {
             Ok(RecordBatch::try_new(Arc::clone(&schema), arrays.collect::<Result<_>>()?)?)
         }
     };
-    let batches =
-        batches.map_ok(|batch| stream::iter(slices(batch).map(Ok))).try_flatten().map(convert).boxed();
+    let batches = batches
+        .map_ok(|batch| stream::iter(slices(batch, BATCH_ROWS).map(Ok)))
+        .try_flatten()
+        .map(convert)
+        .boxed();
     let source = Incoming { schema: Arc::clone(&schema), batches: Mutex::new(Some(batches)) };
     Relation::scan("incoming", Arc::new(StreamingTable::try_new(schema, vec![Arc::new(source)])?), columns)
-}
-
-/// A small message can stand for very many rows, as with runs of one value.
-fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
-    let rows = batch.num_rows();
-    (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
 }
 
 struct Incoming {

@@ -1,5 +1,6 @@
 //! Ballista's executor, behind a port of ours.
 
+mod checks;
 mod folder;
 mod tasks;
 

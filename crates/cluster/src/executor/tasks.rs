@@ -24,6 +24,7 @@ use nunatak_dialect::{Error, ErrorClass, decode_plan};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 
+use super::checks::checked;
 use crate::codec::TaskCodec;
 use crate::input::Shuffles;
 use crate::messages::Board;
@@ -34,7 +35,7 @@ use crate::{Plan, unavailable, wire};
 #[derive(Debug)]
 pub(super) struct Host {
     pub address: String,
-    /// Ballista's own have too little stack for deep expressions.
+    /// Ballista's own have a low priority, and too little stack for deep expressions.
     pub threads: Handle,
     pub context: Arc<TaskContext>,
     pub codec: TaskCodec,
@@ -123,7 +124,17 @@ pub(crate) struct Task {
     _folder: Arc<JobFolder>,
 }
 
+fn cancelled() -> DataFusionError {
+    Error::new(ErrorClass::QUERY_CANCELLED, "The job has ended.").into()
+}
+
 impl Task {
+    /// Fails once the job has ended, or the scheduler is gone.
+    pub(super) fn check(&self) -> Result<()> {
+        let has_ended = self.board.has_changed().is_err() || self.board.borrow().has_ended(self.job);
+        if has_ended { Err(cancelled()) } else { Ok(()) }
+    }
+
     /// It stops when its job ends. Ballista's own cancellation would leave it running.
     pub fn run(
         self: Arc<Self>,
@@ -136,11 +147,16 @@ impl Task {
             (output.tx(), self.board.clone(), self.job, self.host.threads.clone());
         let work = async move {
             let Host { context, codec, .. } = &*self.host;
-            let plan = decode_plan(&plan.await?, codec, context)?;
-            let config = context.session_config().clone().with_extension(Arc::new(shuffles));
-            let context =
-                TaskContext::default().with_session_config(config).with_runtime(context.runtime_env());
-            let mut batches = plan.execute(0, Arc::new(context))?;
+            let plan = checked(decode_plan(&plan.await?, codec, context)?, &self)?;
+            let with = |config| {
+                Arc::new(
+                    TaskContext::default().with_session_config(config).with_runtime(context.runtime_env()),
+                )
+            };
+            let (ours, theirs) =
+                (context.session_config().clone(), shuffles.context.session_config().clone());
+            let shuffles = Shuffles { context: with(theirs.with_batch_size(ours.batch_size())), ..shuffles };
+            let mut batches = plan.execute(0, with(ours.with_extension(Arc::new(shuffles))))?;
             while let Some(batch) = batches.try_next().await? {
                 if batch.num_rows() > 0 && sender.send(wire::reshape(&batch, &schema)).await.is_err() {
                     break;
@@ -152,7 +168,7 @@ impl Task {
             let ended = async move { board.wait_for(|board| board.has_ended(job)).await.is_ok() };
             tokio::select! {
                 biased;
-                _ = ended => Err(Error::new(ErrorClass::QUERY_CANCELLED, "The job has ended.").into()),
+                _ = ended => Err(cancelled()),
                 outcome = work => outcome,
             }
         };
@@ -204,8 +220,13 @@ impl QueryStageExecutor for Reporting {
         context: Arc<TaskContext>,
     ) -> Result<Vec<ShuffleWritePartition>> {
         let started = Instant::now();
-        let outcome =
-            self.writing.execute_query_stage(task_id, context).await.map_err(|cause| self.classified(&cause));
+        let writing = Arc::clone(&self.writing);
+        let written =
+            self.task.host.threads.spawn(async move { writing.execute_query_stage(task_id, context).await });
+        let outcome = match written.await {
+            Ok(outcome) => outcome.map_err(|cause| self.classified(&cause)),
+            Err(cause) => Err(Error::internal(cause)),
+        };
         let (job, stage, milliseconds) = (self.task.job, self.stage, started.elapsed().as_millis() as u64);
         match &outcome {
             Ok(written) => {

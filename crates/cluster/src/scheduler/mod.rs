@@ -132,6 +132,8 @@ fn session() -> Arc<SessionContext> {
         .with_round_robin_repartition(false)
         .with_repartition_file_scans(false)
         .set_usize(BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1)
+        // That of an executor with little memory. Readers join batches, but don't split them.
+        .set_usize("ballista.shuffle.sort_based.batch_size", 2048)
         .set_usize("ballista.client.grpc_max_message_size", MAX_MESSAGE_BYTES)
         .set_usize("ballista.client.io_retry_wait_time_ms", 200);
     Arc::new(SessionContext::new_with_state(SessionStateBuilder::new().with_config(config).build()))

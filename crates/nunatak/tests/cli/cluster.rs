@@ -1,5 +1,6 @@
 //! A scheduler, its executors and `--cluster`.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use crate::support::{Finished, Folder};
 
 const TABLES: &str = include_str!("cluster/tables.sql");
 const QUERIES: &str = include_str!("cluster/queries.sql");
-const ENDLESS: &str = "SELECT count(*) FROM a, a AS b, a AS c WHERE a.id + b.id + c.id < a.k * b.k * c.k";
+const ENDLESS: &str = "SELECT sum(a.id + b.id + c.id) FROM a, a AS b, a AS c";
 
 struct Cluster {
     executors: Vec<Daemon>,
@@ -61,13 +62,14 @@ impl Cluster {
         Finished::of(&mut self.client(sql))
     }
 
-    fn jobs_with_files(&self) -> usize {
+    fn job_folders(&self) -> Vec<PathBuf> {
         let folders =
             self.executors.iter().map(|it| self.folder.path().join(it.listening["folder"].as_str().unwrap()));
         folders
             .flat_map(|folder| folder.read_dir().unwrap().flatten())
-            .filter(|it| it.path().is_dir())
-            .count()
+            .map(|it| it.path())
+            .filter(|it| it.is_dir())
+            .collect()
     }
 }
 
@@ -90,7 +92,7 @@ fn every_shape_of_query_gives_the_answer_of_one_process() {
     }
     assert!(!format!("{there:?}").contains("not on the cluster"), "{}", there.stderr);
     assert!(cluster.scheduler.events("job succeeded").len() >= queries.len());
-    eventually(|| cluster.jobs_with_files() == 0);
+    eventually(|| cluster.job_folders().is_empty());
 }
 
 #[test]
@@ -157,10 +159,12 @@ fn a_cluster_that_cannot_work_says_so() {
 fn a_client_that_dies_frees_the_executors() {
     let cluster = Cluster::start(1, &[]);
     let mut client = cluster.client(ENDLESS).spawn().unwrap();
-    eventually(|| cluster.jobs_with_files() > 0);
+    // The third stage is the one that never waits.
+    eventually(|| cluster.job_folders().iter().any(|job| job.join("3").exists()));
     client.kill().unwrap();
     client.wait().unwrap();
-    eventually(|| cluster.scheduler.events("job cancelled").len() == 1 && cluster.jobs_with_files() == 0);
+    eventually(|| !cluster.executors[0].events("task failed").is_empty() && cluster.job_folders().is_empty());
+    assert_eq!(cluster.scheduler.events("job cancelled").len(), 1);
     assert_eq!(cluster.sql("SELECT sum(id) FROM a").outcomes(), json!([[[17_997_000]]]));
 }
 
@@ -168,7 +172,7 @@ fn a_client_that_dies_frees_the_executors() {
 fn an_executor_outlives_its_scheduler() {
     let mut cluster = Cluster::start(1, &[]);
     let client = cluster.client(ENDLESS).spawn().unwrap();
-    eventually(|| cluster.jobs_with_files() > 0);
+    eventually(|| !cluster.job_folders().is_empty());
     cluster.scheduler.terminate();
     cluster.scheduler.exit_status();
     assert!(

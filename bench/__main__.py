@@ -12,7 +12,7 @@ from . import chart
 from .data import ROOT, Data
 from .lab import Lab
 from .measure import BenchError
-from .parts import changes, growth, reads, serve, starts, writes
+from .parts import changes, cluster, growth, reads, serve, starts, writes
 from .report import Rate, Report, Row
 
 PARTS: dict[str, Callable[[Lab], Iterator[Row | Rate]]] = {
@@ -29,6 +29,7 @@ PARTS: dict[str, Callable[[Lab], Iterator[Row | Rate]]] = {
     "scale": growth.scale,
     "check": changes.check,
     "serve": serve.serve,
+    "cluster": cluster.cluster,
 }
 
 

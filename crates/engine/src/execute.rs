@@ -20,7 +20,7 @@ impl Run {
             .unless_cancelled(async { self.session.0.executor.plan(relation, joins).await.classify() })
             .await?;
         self.activity.watch(&plan);
-        Ok(plan)
+        self.metered(plan)
     }
 
     /// A plan for the session's backend, or for this process if it has none.
@@ -35,7 +35,7 @@ impl Run {
             self.activity.notify(vec![format!("The query runs here, not on the cluster: {obstacle}.")]);
         }
         self.activity.watch(&placed.plan);
-        Ok(placed)
+        Ok(Placed { plan: self.metered(placed.plan)?, ..placed })
     }
 
     async fn place_on(&self, backend: &dyn Backend, relation: Relation, joins: Joins) -> Result<Placed> {

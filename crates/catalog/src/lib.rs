@@ -35,7 +35,9 @@ pub use crate::location::metadata_folder;
 pub use crate::mentions::words;
 pub use crate::object::{Entry, Loaded, Object, ObjectKind, Table, View};
 pub use crate::overlay::Overlay;
-pub use crate::rest::*;
+pub use crate::rest::{RestCatalog, RestCatalogOptions, RestCredentials};
 pub use crate::sql::{SqlCatalog, SqlCatalogOptions};
-pub use crate::storage::*;
+pub use crate::storage::{
+    AbandonOnDrop, FileInfo, FileWriter, ParsedFiles, Storage, UncommittedFiles, is_s3,
+};
 pub use crate::view::{SPARK_DIALECT, ViewDefinition, update_view_properties};

@@ -78,21 +78,27 @@ impl Run {
         )
     }
 
+    /// For a relation with no joins that a backend should not see: a listing, or a look at a table's rows.
+    pub async fn stream_here(&self, relation: Relation) -> Result<Rows> {
+        let columns = relation.fields();
+        let batches = self.batches(self.plan(relation, Joins::InMemory).await?)?;
+        Rows::streamed(columns, batches, Arc::clone(&self.activity))
+    }
+
     async fn execute(&self, relation: Relation, joins: Joins) -> Result<Batches> {
-        let stream =
-            execute_stream(self.place(relation, joins).await?.plan, self.session.0.executor.task_context())
-                .classify()?;
+        self.batches(self.place(relation, joins).await?.plan)
+    }
+
+    fn batches(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Batches> {
+        let stream = execute_stream(plan, self.session.0.executor.task_context()).classify()?;
         Ok(stream.map(Classify::classify).fuse().boxed())
     }
 
     pub async fn explain_plan(&self, relation: Relation, analyze: bool) -> Result<Relation> {
         let run = async |joins| {
             let placed = self.place(relation.clone(), joins).await?;
-            let batches = execute_stream(Arc::clone(&placed.plan), self.session.0.executor.task_context())
-                .classify()?;
-            self.activity
-                .unless_cancelled(async { batches.try_for_each(|_| async { Ok(()) }).await.classify() })
-                .await?;
+            let batches = self.batches(Arc::clone(&placed.plan))?;
+            self.activity.unless_cancelled(batches.try_for_each(|_| async { Ok(()) })).await?;
             Ok::<_, Error>(placed)
         };
         let shown = if analyze {

@@ -33,7 +33,7 @@ mod types;
 mod views;
 
 pub use activity::Progress;
-pub use backend::*;
+pub use backend::{Backend, Placed, classified, task_context, threads};
 #[doc(hidden)]
 pub use export::FORMULA_STARTS;
 pub use impact::{Effect, Finding};

@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::common::ScalarValue;
@@ -13,11 +14,12 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::physical_plan::joins::NestedLoopJoinExec;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::windows::WindowAggExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::errors::Classify;
@@ -26,8 +28,9 @@ use crate::run::Run;
 
 /// Less than this in each row is not worth an operator.
 const LARGE_CONSTANT_BYTES: usize = 4 << 10;
-/// A nested loop compares a batch with every row of its other side, and doesn't yield while it finds no match.
+/// A join may compare a batch with every row of its other side, and doesn't yield while its filter rejects them.
 const LOOPED_ROWS: usize = 256;
+const WINDOW: &str = "a window function";
 
 impl Run {
     /// The plan as it should run in this process.
@@ -43,13 +46,17 @@ impl Run {
 fn meter(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
     let Some(charge) = Charge::of(&*node) else { return Ok(Transformed::no(node)) };
     let mut inputs_left = node.children().len();
-    node.map_children(|input| {
+    let metered = node.map_children(|input| {
         inputs_left -= 1;
         Ok(match inputs_left {
-            0 => Transformed::yes(Arc::new(MeterExec { input, charge }) as _),
+            0 => Transformed::yes(Arc::new(MeterExec { input, charge: charge.clone() }) as _),
             _ => Transformed::no(input),
         })
-    })
+    })?;
+    Ok(metered.update_data(|input| match charge {
+        Charge::MovingWindow(rows) => Arc::new(MeterExec { input, charge: Charge::Refund(rows) }),
+        _ => input,
+    }))
 }
 
 /// DataFusion yields as it reads, and a join can make any number of batches from one.
@@ -61,10 +68,14 @@ fn yielding(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn Executio
 }
 
 /// What an operator takes for its input.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 enum Charge {
     /// It keeps every row to the end, and then copies them all into one batch.
     Window,
+    /// It keeps a row until its frame is whole. For each partition, these count the rows that it has given out.
+    MovingWindow(Arc<[AtomicUsize]>),
+    /// The meter above such a window, which does the counting.
+    Refund(Arc<[AtomicUsize]>),
     /// It writes this many bytes into each row of a batch.
     Constants(usize),
     /// It takes time rather than memory.
@@ -76,7 +87,14 @@ impl Charge {
         if node.is::<WindowAggExec>() {
             return Some(Self::Window);
         }
-        if node.is::<NestedLoopJoinExec>() {
+        if node.is::<BoundedWindowAggExec>() {
+            let partitions = node.properties().output_partitioning().partition_count();
+            return Some(Self::MovingWindow((0..partitions).map(|_| AtomicUsize::new(0)).collect()));
+        }
+        if node.is::<NestedLoopJoinExec>()
+            || node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.filter().is_some())
+            || node.downcast_ref::<SortMergeJoinExec>().is_some_and(|join| join.filter().is_some())
+        {
             return Some(Self::Loop);
         }
         let outputs = node.downcast_ref::<ProjectionExec>()?.expr().iter();
@@ -87,14 +105,6 @@ impl Charge {
             constants.filter(|value| !matches!(value, ScalarValue::Utf8View(_))).map(ScalarValue::size);
         let bytes = bytes.filter(|bytes| *bytes >= LARGE_CONSTANT_BYTES).sum();
         (bytes > 0).then_some(Self::Constants(bytes))
-    }
-
-    fn after(self, held: usize, batch: &RecordBatch) -> usize {
-        match self {
-            Self::Window => held + 2 * batch.columns().iter().map(own_bytes).sum::<usize>(),
-            Self::Loop => 0,
-            Self::Constants(bytes) => bytes.saturating_mul(batch.num_rows()),
-        }
     }
 }
 
@@ -142,25 +152,56 @@ impl ExecutionPlan for MeterExec {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: children.swap_remove(0), charge: self.charge }))
+        Ok(Arc::new(Self { input: children.swap_remove(0), charge: self.charge.clone() }))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let charge = self.charge;
-        if matches!(charge, Charge::Loop) {
-            let batches = self.input.execute(partition, context)?;
-            let small =
-                batches.map_ok(|batch| stream::iter(slices(batch, LOOPED_ROWS).map(Ok))).try_flatten();
-            let paced = small.then(|batch| tokio::task::yield_now().map(|()| batch));
-            return Ok(Box::pin(RecordBatchStreamAdapter::new(self.input.schema(), paced)));
-        }
-        let user =
-            if matches!(charge, Charge::Window) { "a window function" } else { "a constant for every row" };
-        let reservation = MemoryConsumer::new(user).register(context.memory_pool());
-        let batches = self.input.execute(partition, context)?.map(move |batch| {
-            let batch = batch?;
-            reservation.try_resize(charge.after(reservation.size(), &batch)).map(|()| batch)
-        });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.input.schema(), batches)))
+        let batches = self.input.execute(partition, Arc::clone(&context))?;
+        let (mut bytes, mut rows) = (0, 0);
+        // A window copies the rows that it holds into one batch.
+        let mut with = move |batch: &RecordBatch| {
+            bytes += 2 * batch.columns().iter().map(own_bytes).sum::<usize>();
+            rows += batch.num_rows();
+            (bytes, rows)
+        };
+        let metered = match self.charge.clone() {
+            Charge::Loop => {
+                let small =
+                    batches.map_ok(|batch| stream::iter(slices(batch, LOOPED_ROWS).map(Ok))).try_flatten();
+                small.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed()
+            }
+            Charge::Window => charged(batches, WINDOW, &context, move |batch| with(batch).0),
+            Charge::MovingWindow(given) => charged(batches, WINDOW, &context, move |batch| {
+                let (bytes, rows) = with(batch);
+                bytes / rows.max(1) * rows.saturating_sub(given[partition].load(Ordering::Relaxed))
+            }),
+            Charge::Refund(given) => {
+                given[partition].store(0, Ordering::Relaxed);
+                batches
+                    .inspect_ok(move |batch| {
+                        _ = given[partition].fetch_add(batch.num_rows(), Ordering::Relaxed)
+                    })
+                    .boxed()
+            }
+            Charge::Constants(bytes) => {
+                charged(batches, "a constant for every row", &context, move |batch| {
+                    bytes.saturating_mul(batch.num_rows())
+                })
+            }
+        };
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.input.schema(), metered)))
     }
+}
+
+/// Reserves what `held` says that the operator holds once it has each batch.
+fn charged(
+    batches: SendableRecordBatchStream,
+    user: &str,
+    context: &TaskContext,
+    mut held: impl FnMut(&RecordBatch) -> usize + Send + 'static,
+) -> BoxStream<'static, Result<RecordBatch>> {
+    let reservation = MemoryConsumer::new(user).register(context.memory_pool());
+    batches
+        .map(move |batch| batch.and_then(|batch| reservation.try_resize(held(&batch)).map(|()| batch)))
+        .boxed()
 }

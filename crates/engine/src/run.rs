@@ -78,15 +78,15 @@ impl Run {
         match statement {
             Statement::Query(query) => return self.stream(self.query(query).await?).await,
             Statement::Explain { analyze, statement } => {
-                return self.stream(self.explain(statement, *analyze).await?).await;
+                return self.stream_here(self.explain(statement, *analyze).await?).await;
             }
-            Statement::Describe(describe) => return self.stream(self.describe(describe).await?).await,
-            Statement::Show(show) => return self.stream(self.show(show).await?).await,
+            Statement::Describe(describe) => return self.stream_here(self.describe(describe).await?).await,
+            Statement::Show(show) => return self.stream_here(self.show(show).await?).await,
             Statement::Set { key, value } => {
-                return self.stream(self.set(key.as_deref(), value.as_deref())?).await;
+                return self.stream_here(self.set(key.as_deref(), value.as_deref())?).await;
             }
             Statement::Call { procedure, args } => {
-                return self.stream(self.call(procedure, args).await?).await;
+                return self.stream_here(self.call(procedure, args).await?).await;
             }
             Statement::Insert(insert) => return self.insert(insert).await,
             Statement::RowChange(change) => return self.change_rows(change).await,

@@ -5,9 +5,9 @@ use iceberg::{TableUpdate, ViewUpdate};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::schema::{self, INITIAL_DEFAULT, WRITE_DEFAULT};
+use super::restore::with_withheld;
+use super::schema;
 use crate::error::{Error, Result};
-use crate::fields::map_fields;
 use crate::view::update_view_properties;
 
 /// In an update, the id of what the same request added last.
@@ -17,15 +17,7 @@ const LAST_ADDED: i32 = -1;
 pub fn table_schema(mut json: Value) -> Result<Schema> {
     let withheld = schema::prepare(&mut json).map_err(|error| invalid("schema", error))?;
     let schema = typed("schema", json)?;
-    if withheld.is_empty() {
-        return Ok(schema);
-    }
-    map_fields(&schema, |field| {
-        let default = |key| withheld.get(&(i64::from(field.id), key)).cloned();
-        let (initial, write) = (default(INITIAL_DEFAULT), default(WRITE_DEFAULT));
-        field.initial_default = initial.or(field.initial_default.take());
-        field.write_default = write.or(field.write_default.take());
-    })
+    if withheld.is_empty() { Ok(schema) } else { with_withheld(&schema, &withheld) }
 }
 
 /// A view's schema, where defaults mean nothing.

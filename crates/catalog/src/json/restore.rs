@@ -69,12 +69,7 @@ fn take_schemas(document: &mut Value, withheld: &[Withheld]) -> Result<(BTreeMap
     for (json, withheld) in items(document, "schemas").zip(withheld) {
         let schema =
             Schema::deserialize(json).map_err(|error| corrupt(format!("a schema is invalid ({error})")))?;
-        let whole = map_fields(&schema, |field| {
-            let default = |key| withheld.get(&(i64::from(field.id), key)).cloned();
-            let (initial, write) = (default(INITIAL_DEFAULT), default(WRITE_DEFAULT));
-            field.initial_default = initial.or(field.initial_default.take());
-            field.write_default = write.or(field.write_default.take());
-        })?;
+        let whole = with_withheld(&schema, withheld)?;
         schemas.insert(whole.schema_id(), whole);
     }
     let current_id =
@@ -93,6 +88,16 @@ fn take_schemas(document: &mut Value, withheld: &[Withheld]) -> Result<(BTreeMap
     }
     document["current-schema-id"] = current_stand_in.into();
     Ok((schemas, current_id))
+}
+
+/// The schema with the defaults put back that the crate's parser did not see.
+pub(super) fn with_withheld(schema: &Schema, withheld: &Withheld) -> Result<Schema> {
+    map_fields(schema, |field| {
+        let default = |key| withheld.get(&(i64::from(field.id), key)).cloned();
+        let (initial, write) = (default(INITIAL_DEFAULT), default(WRITE_DEFAULT));
+        field.initial_default = initial.or(field.initial_default.take());
+        field.write_default = write.or(field.write_default.take());
+    })
 }
 
 /// A field that no real schema has, and whose id does not raise the table's last column id.

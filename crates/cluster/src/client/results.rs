@@ -63,11 +63,13 @@ async fn fetch(
     let written = place.partition_stats.as_ref().map_or(0, |counts| counts.num_rows);
     let place: PartitionLocation = place.try_into().map_err(BallistaError::into_datafusion)?;
     let executor = &place.executor_meta;
-    let lost = unavailable(format!(
-        "The executor at {}:{} did not deliver its part of the answer.",
-        executor.host, executor.port
-    ))
-    .with_hint("Run the statement again. If that executor is up, check that this machine can reach it.");
+    let address = format!("{}:{}", executor.host, executor.port);
+    let lost = move |cause: &dyn fmt::Display| {
+        unavailable(format!("The executor at {address} did not deliver its part of the answer: {cause}."))
+            .with_hint(
+                "Run the statement again. If that executor is up, check that its --advertise is right.",
+            )
+    };
     let endpoints = Some(Arc::new(BallistaConfigGrpcEndpoint::new(cluster.0.pass.endpoints())));
     let opened = async {
         let mut client = BallistaClient::try_new(
@@ -84,8 +86,8 @@ async fn fetch(
         .await?;
         client.fetch_partition(&executor.id, &place.partition_id, place.file_id, place.layout(), false).await
     };
-    let batches = opened.await.map_err(|_| lost.clone())?;
-    Ok(wire::arriving(batches.map_err(move |_| lost.clone().into()), written, schema))
+    let batches = opened.await.map_err(|cause| lost(&cause))?;
+    Ok(wire::arriving(batches.map_err(move |cause| lost(&cause).into()), written, schema))
 }
 
 impl ExecutionPlan for ClusterExec {

@@ -24,8 +24,9 @@ use ballista_executor::metrics::LoggingMetricsCollector;
 use datafusion::prelude::SessionConfig;
 use nunatak_dialect::{Error, ErrorClass, Result};
 use prost::Message;
-use tokio::sync::watch;
-use tonic::Status;
+use tokio::sync::{Notify, watch};
+use tonic::{Code, Status};
+use tower::ServiceExt;
 
 use self::folder::WorkFolder;
 pub(crate) use self::tasks::Task;
@@ -160,6 +161,15 @@ impl Worker<'_> {
         *has_joined = true;
         tracing::info!(%scheduler, "joined");
         let engine = Arc::new(Engine::new(Arc::clone(&self.host), board.subscribe()));
+        // Ballista drops the task reports of a poll that fails, and their jobs would wait for ever.
+        let poll_failed = Notify::new();
+        let channel = channel.map_result(|reply: Result<http::Response<_>, tonic::transport::Error>| {
+            let status = reply.as_ref().map(|reply| Status::from_header_map(reply.headers()));
+            if status.map_or(true, |status| status.is_some_and(|status| status.code() != Code::Ok)) {
+                poll_failed.notify_one();
+            }
+            reply
+        });
         let client = SchedulerGrpcClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let (executor, ask) = (self.executor(id, Arc::clone(&engine)), Some(Arc::clone(&engine.ask)));
         let polling =
@@ -168,6 +178,7 @@ impl Worker<'_> {
         loop {
             tokio::select! {
                 outcome = &mut polling => return Err(Error::internal(format!("Ballista's executor stopped: {outcome:?}"))),
+                () = poll_failed.notified() => return Err(failed(Status::unavailable("a request for work failed"))),
                 latest = messages::next(&mut news) => {
                     board.send_replace(latest.map_err(failed)?);
                     engine.forget_ended_jobs();

@@ -51,6 +51,13 @@ impl Connection {
         self.session(Purpose::Statement)?.sql_with(statement, parameters).await
     }
 
+    /// Keeps an open transaction from committing, after one of its statements was turned away.
+    pub fn fail_transaction(&self) {
+        if let Some(open) = &self.state.lock().unwrap_or_else(PoisonError::into_inner).transaction {
+            open.fail();
+        }
+    }
+
     /// The levels of the current namespace.
     pub fn namespace(&self) -> Vec<String> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner).namespace.clone()

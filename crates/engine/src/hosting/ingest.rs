@@ -61,7 +61,10 @@ impl Connection {
             let statement = parse_statement(&run.statement_for(ingestion).await?)?;
             run.answer(statement).await
         };
-        self.session(Purpose::Ingestion)?.answered(work).await
+        self.session(Purpose::Ingestion)?.answered(work).await.map_err(|error| {
+            // Its place is in a statement that the client never saw.
+            Error::new(error.class(), error.message()).with_optional_hint(error.hint().map(Into::into))
+        })
     }
 }
 

@@ -52,7 +52,7 @@ pub struct Host {
 static SERVING: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .thread_name("nunatak-server")
-        .thread_stack_size(256 << 20)
+        .thread_stack_size(crate::runtime::STACK_BYTES)
         .enable_all()
         .build()
 });

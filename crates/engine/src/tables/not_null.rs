@@ -161,7 +161,7 @@ impl Run {
             .zip(all.values())
             .filter(|(field, _)| lineage.first().is_some_and(|column| column.name == field.name))
             .collect();
-        let mut batches = self.stream(all.select(wanted)?).await?;
+        let mut batches = self.stream_here(all.select(wanted)?).await?;
         while let Some(batch) = batches.try_next().await? {
             if batch.num_rows() > 0 && (lineage.is_empty() || test(&innermost(batch.column(0), lineage)?)) {
                 return Ok(true);

@@ -112,7 +112,7 @@ impl Run {
             return Ok(0);
         }
         let rows = Relation::scan("table", Arc::new(reader.only_files(files)), sql_fields(&version.schema)?)?;
-        let batches = self.stream(rows.select(Vec::new())?).await?;
+        let batches = self.stream_here(rows.select(Vec::new())?).await?;
         batches.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows()) }).await
     }
 }

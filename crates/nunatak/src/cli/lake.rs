@@ -38,6 +38,10 @@ pub struct Lake {
 }
 
 impl Lake {
+    pub fn has_cluster(&self) -> bool {
+        matches!(self.cluster, Some(Some(_)))
+    }
+
     /// The library's options. An empty value, as from `NUNATAK_CATALOG=`, counts as none.
     pub fn options(&self) -> Options {
         let mut options = Options::new(&self.warehouse);

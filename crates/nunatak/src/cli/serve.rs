@@ -8,7 +8,7 @@ use nunatak::{Error, ErrorClass, Result};
 use nunatak_server::{Server, ServerOptions, Tls, Tokens};
 
 use super::args::{Lake, size_in_bytes};
-use super::{Exit, daemon};
+use super::{Exit, cluster, daemon};
 
 pub const HELP: &str = "\
 Environment:
@@ -61,6 +61,14 @@ pub fn run(lake: &Lake, arguments: &Serve) -> Exit {
 impl Serve {
     fn options(&self, lake: &Lake) -> Result<ServerOptions> {
         let mut options = ServerOptions::new(lake.options(), &self.listen, self.tokens()?);
+        if lake.has_cluster()
+            && options.tokens.is_some()
+            && cluster::token() == daemon::secret("NUNATAK_TOKEN")
+        {
+            tracing::warn!(
+                "the server's token opens the cluster too, and so its files: set NUNATAK_CLUSTER_TOKEN"
+            );
+        }
         options.tls = self
             .tls_cert
             .clone()

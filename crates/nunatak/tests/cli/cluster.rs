@@ -238,3 +238,11 @@ fn an_unsafe_setup_is_refused_before_it_listens() {
         assert!(refused.stderr.contains(words), "{refused:?}");
     }
 }
+
+#[test]
+fn a_look_at_rows_for_a_schema_change_needs_no_executor() {
+    let cluster = Cluster::start(0, &[]);
+    let script = "CREATE TABLE n TBLPROPERTIES ('write.delete.mode' = 'merge-on-read') AS SELECT nullif(id, 3) k FROM range(9);
+        DELETE FROM n WHERE k IS NULL; ALTER TABLE n ALTER COLUMN k SET NOT NULL";
+    cluster.sql(script).exits(0);
+}

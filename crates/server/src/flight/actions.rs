@@ -38,7 +38,11 @@ impl Flight {
             PREPARE => {
                 let request: ActionCreatePreparedStatementRequest = unpacked(&body)?;
                 no_transaction(request.transaction_id.as_ref())?;
-                self.prepare(caller, &request.query).await?.as_any().encode_to_vec()
+                self.prepare(caller, &request.query)
+                    .await
+                    .inspect_err(|_| caller.sql.fail_transaction())?
+                    .as_any()
+                    .encode_to_vec()
             }
             CLOSE_PREPARED => {
                 let request: ActionClosePreparedStatementRequest = unpacked(&body)?;

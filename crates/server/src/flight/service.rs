@@ -62,7 +62,8 @@ impl FlightService for Service {
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
         let (caller, messages) = opened(request)?;
         let upload = Upload::begin(messages, self.0.server.options.request_timeout).await.map_err(status)?;
-        Ok(replies([PutResult { app_metadata: self.0.put(&caller, upload).await.map_err(status)?.into() }]))
+        let answer = self.0.put(&caller, upload).await.inspect_err(|_| caller.sql.fail_transaction());
+        Ok(replies([PutResult { app_metadata: answer.map_err(status)?.into() }]))
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
@@ -94,7 +95,15 @@ impl Flight {
     async fn info(&self, caller: Caller, descriptor: &FlightDescriptor) -> Result<FlightInfo> {
         let command = command(&descriptor.cmd)?;
         match statement(&caller, &command)? {
-            Some((sql, parameters)) => self.query(caller, &sql, parameters).await,
+            Some((sql, parameters)) => {
+                let info = self.query(caller.clone(), &sql, parameters).await;
+                let info = info.inspect_err(|_| caller.sql.fail_transaction())?;
+                // Otherwise a client that forgets its parameters would write the last ones again.
+                if let (Command::CommandPreparedStatementQuery(query), []) = (&command, &info.endpoint[..]) {
+                    let _ = caller.prepared.unbind(&query.prepared_statement_handle);
+                }
+                Ok(info)
+            }
             None => {
                 let info = FlightInfo::new().try_with_schema(&*listings::schema(command)?)?;
                 Ok(info.with_endpoint(endpoint(descriptor.cmd.clone())))
@@ -137,6 +146,7 @@ impl Flight {
             }
             Command::CommandPreparedStatementUpdate(update) => {
                 let (sql, bound) = caller.prepared.get(&update.prepared_statement_handle)?;
+                caller.prepared.unbind(&update.prepared_statement_handle)?;
                 let (sent, _) = upload.into_parameters().await?;
                 self.update(caller, &sql, Some(sent).filter(|sent| sent.num_columns() > 0).or(bound)).await?
             }

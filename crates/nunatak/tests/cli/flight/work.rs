@@ -76,7 +76,9 @@ async fn joins_that_would_take_days_leave_room_for_other_statements() {
     let server = Served::start(&[]);
     let mut client = server.client().await;
     let cores = std::thread::available_parallelism().unwrap().get();
-    for condition in ["true", "a.id * b.id < 0", "a.id % 2 = b.id % 2"] {
+    for condition in
+        ["true", "a.id * b.id < 0", "a.id % 2 = b.id % 2", "a.id % 2 = b.id % 2 AND a.id + b.id < 0"]
+    {
         let sql =
             format!("SELECT max(a.id + b.id) FROM range(50000) a JOIN range(1000000000) b ON {condition}");
         let mut streams = Vec::new();
@@ -113,7 +115,13 @@ async fn windows_and_large_constants_count_towards_the_share() {
         format!("SELECT max(id / total) > 0 FROM (SELECT id, sum(id) OVER () total FROM range({rows}))")
     };
     let constant = |rows: u64| format!("SELECT id, sequence(1, 20000) FROM range({rows})");
-    for sql in [window(10_000_000), constant(2_000)] {
+    let ahead = |rows: u64| {
+        format!(
+            "SELECT count(later) FROM (SELECT lead(id, {rows}) OVER (ORDER BY id) later FROM range(3000000))"
+        )
+    };
+    assert_eq!(client.rows(&ahead(10)).await, "2999990");
+    for sql in [window(10_000_000), constant(2_000), ahead(2_500_000)] {
         assert_eq!(class(client.ask(&sql).await.map(drop)), "OUT_OF_MEMORY", "{sql}");
     }
     assert_eq!(client.rows(&window(100_000)).await, "true");
@@ -135,4 +143,17 @@ async fn a_shutdown_lets_a_result_be_read_to_its_end() {
     let exit = tokio::task::spawn_blocking(move || (server.daemon.exit_status(), server.daemon.log()));
     let (code, log) = exit.await.unwrap();
     assert!(code == Some(0) && !log.contains("stopped before"), "{log}");
+}
+
+#[tokio::test]
+async fn a_statement_that_is_turned_away_fails_its_transaction() {
+    let server = Served::start(&["--max-statements", "1"]);
+    let (mut client, mut other) = (server.client().await, server.client().await);
+    client.run("BEGIN; CREATE TABLE a (id INT)").await;
+    let info = other.start(ENDLESS).await.unwrap();
+    let stream = other.0.do_get(info.endpoint[0].ticket.clone().unwrap()).await.unwrap();
+    assert_eq!(class(client.ask("CREATE TABLE b (id INT)").await), "LIMIT_EXCEEDED");
+    drop(stream);
+    server.wait_for_statements(0).await;
+    assert_eq!(class(client.ask("COMMIT").await), "INVALID_TRANSACTION_STATE");
 }

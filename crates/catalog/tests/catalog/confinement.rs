@@ -165,8 +165,11 @@ fn a_prefix_on_s3_is_matched_by_whole_steps() {
     }
     storage.check_change("s3://inbox/f").unwrap();
     let outside = r"s3://lake s3://lake/w2/f s3://lake/W/f s3a://other/w/f s3://inbox2/f s3://lake/w/../f
-        s3://lake/w/..\f s3://lake//w/f s3:/lake/w/f s3://inbox@other/f gs://lake/w/f /lake/w/f lake/w/f";
+        s3://lake/w/..\f s3://lake//w/f s3:/lake/w/f gs://lake/w/f /lake/w/f lake/w/f";
     for location in outside.split_whitespace() {
         assert_refused(vec![storage.check_reach(location), storage.check_change(location)], location);
     }
+    // The message leaves out what may be a key.
+    let with_user = "s3://inbox@other/f";
+    assert_refused(vec![storage.check_reach(with_user), storage.check_change(with_user)], "other/f");
 }

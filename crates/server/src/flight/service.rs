@@ -95,15 +95,10 @@ impl Flight {
     async fn info(&self, caller: Caller, descriptor: &FlightDescriptor) -> Result<FlightInfo> {
         let command = command(&descriptor.cmd)?;
         match statement(&caller, &command)? {
-            Some((sql, parameters)) => {
-                let info = self.query(caller.clone(), &sql, parameters).await;
-                let info = info.inspect_err(|_| caller.sql.fail_transaction())?;
-                // Otherwise a client that forgets its parameters would write the last ones again.
-                if let (Command::CommandPreparedStatementQuery(query), []) = (&command, &info.endpoint[..]) {
-                    let _ = caller.prepared.unbind(&query.prepared_statement_handle);
-                }
-                Ok(info)
-            }
+            Some((sql, parameters)) => self
+                .query(caller.clone(), &sql, parameters)
+                .await
+                .inspect_err(|_| caller.sql.fail_transaction()),
             None => {
                 let info = FlightInfo::new().try_with_schema(&*listings::schema(command)?)?;
                 Ok(info.with_endpoint(endpoint(descriptor.cmd.clone())))
@@ -146,7 +141,6 @@ impl Flight {
             }
             Command::CommandPreparedStatementUpdate(update) => {
                 let (sql, bound) = caller.prepared.get(&update.prepared_statement_handle)?;
-                caller.prepared.unbind(&update.prepared_statement_handle)?;
                 let (sent, _) = upload.into_parameters().await?;
                 self.update(caller, &sql, Some(sent).filter(|sent| sent.num_columns() > 0).or(bound)).await?
             }

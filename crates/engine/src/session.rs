@@ -51,6 +51,14 @@ pub(crate) struct State {
     pub transaction: Option<Arc<Transaction>>,
 }
 
+impl State {
+    pub fn fail_transaction(&self) {
+        if let Some(open) = &self.transaction {
+            open.fail();
+        }
+    }
+}
+
 impl Default for State {
     fn default() -> Self {
         Self {
@@ -111,7 +119,7 @@ impl Session {
     where
         F: Future<Output = Result<Rows>> + Send + 'static,
     {
-        let (mut rows, guard) = self.start(work).await.inspect_err(|_| self.fail_transaction())?;
+        let (mut rows, guard) = self.start(work).await.inspect_err(|_| self.state().fail_transaction())?;
         rows.guard = Some(guard);
         Ok(rows)
     }
@@ -220,12 +228,6 @@ impl Session {
             state: Arc::new(Mutex::new(State { transaction: None, ..state })),
             activities: Mutex::default(),
         }))
-    }
-
-    pub(crate) fn fail_transaction(&self) {
-        if let Some(open) = &self.state().transaction {
-            open.fail();
-        }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

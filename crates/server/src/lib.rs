@@ -7,7 +7,6 @@ mod observe;
 mod rest;
 mod tls;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -94,11 +93,6 @@ impl Server {
             rest,
             flight,
         })
-    }
-
-    /// The REST catalog's address.
-    pub fn address(&self) -> SocketAddr {
-        self.rest.address()
     }
 
     /// Answers requests until `stop` is ready, and then finishes those that have begun.

@@ -79,10 +79,6 @@ impl Listener {
         Ok(Self { socket, address, connections: Connections { http, tls, timeout } })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
     pub fn uri(&self, plain: &str, secure: &str) -> String {
         format!("{}://{}", if self.connections.tls.is_some() { secure } else { plain }, self.address)
     }

@@ -16,8 +16,8 @@ mod write;
 
 pub use crate::arrow::*;
 pub use crate::commit::{
-    Insert, NewTable, RefKind, RefMode, Rollback, SchemaEdit, TableChange, append, commit_table, drop_ref,
-    new_table_metadata, rollback_to_snapshot, set_ref,
+    Insert, NewTable, RefKind, RefMode, Rollback, SchemaEdit, TableChange, ancestors, append, commit_table,
+    drop_ref, new_table_metadata, rollback_to_snapshot, set_ref,
 };
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::inspect::{metadata_table, table_refs};

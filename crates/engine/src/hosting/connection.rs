@@ -53,9 +53,7 @@ impl Connection {
 
     /// Keeps an open transaction from committing, after one of its statements was turned away.
     pub fn fail_transaction(&self) {
-        if let Some(open) = &self.state.lock().unwrap_or_else(PoisonError::into_inner).transaction {
-            open.fail();
-        }
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).fail_transaction();
     }
 
     /// The levels of the current namespace.

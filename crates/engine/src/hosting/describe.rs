@@ -26,7 +26,7 @@ impl Connection {
         let (session, sql, given) = (self.session(Purpose::Look)?, statement.to_owned(), parameters.cloned());
         let described = session.start(|run| async move { run.description(&sql, given).await }).await;
         // A client that prepares each statement never runs this one, and must not commit the rest without it.
-        Ok(described.inspect_err(|_| session.fail_transaction())?.0)
+        Ok(described.inspect_err(|_| session.state().fail_transaction())?.0)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use iceberg::TableUpdate;
-use iceberg::spec::{MAIN_BRANCH, SnapshotRef, TableMetadata};
+use iceberg::spec::{MAIN_BRANCH, Snapshot, TableMetadata};
 use nunatak_catalog::Table;
 use nunatak_dialect::Result;
 use nunatak_schema::{check_evolution, check_first_schema, check_readable};
-use nunatak_table::table_refs;
+use nunatak_table::{ancestors, table_refs};
 
 use super::Host;
 use crate::errors::Classify;
@@ -68,7 +68,7 @@ impl Host {
                 check_all_readable(
                     metadata,
                     old,
-                    history().filter_map(|it| old.snapshot_by_id(it.snapshot_id())),
+                    history().filter_map(|it| old.snapshot_by_id(it.snapshot_id())).map(AsRef::as_ref),
                 )?;
             }
         }
@@ -83,17 +83,11 @@ fn branch_head(table: &Table, name: &str) -> Result<Option<i64>> {
     Ok(table_refs(table).classify()?.get(name).filter(|head| head.is_branch()).map(|head| head.snapshot_id))
 }
 
-/// The snapshot and those before it. A client can make them a circle.
-fn ancestors(table: &TableMetadata, id: i64) -> impl Iterator<Item = &SnapshotRef> {
-    std::iter::successors(table.snapshot_by_id(id), |it| table.snapshot_by_id(it.parent_snapshot_id()?))
-        .take(table.snapshots().len())
-}
-
 /// The snapshots are those of `writer`.
 fn check_all_readable<'a>(
     table: &TableMetadata,
     writer: &TableMetadata,
-    snapshots: impl Iterator<Item = &'a SnapshotRef>,
+    snapshots: impl Iterator<Item = &'a Snapshot>,
 ) -> Result<()> {
     let ids: BTreeSet<_> = snapshots.filter_map(|snapshot| snapshot.schema_id()).collect();
     let mut schemas =

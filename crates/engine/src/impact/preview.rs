@@ -77,7 +77,7 @@ impl Run {
                 };
                 self.activity.check()?;
                 if outcome.is_err() {
-                    session.fail_transaction();
+                    session.state().fail_transaction();
                 }
                 let object = statement
                     .as_ref()

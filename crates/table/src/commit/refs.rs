@@ -188,7 +188,8 @@ pub(crate) fn branch_head<'a>(table: &'a Table, branch: &str) -> Result<Option<&
 }
 
 /// A snapshot and those before it that have not expired, newest first.
-pub(crate) fn ancestors(table: &TableMetadata, id: i64) -> impl Iterator<Item = &Snapshot> {
+#[doc(hidden)]
+pub fn ancestors(table: &TableMetadata, id: i64) -> impl Iterator<Item = &Snapshot> {
     let chain =
         std::iter::successors(table.snapshot_by_id(id), |it| table.snapshot_by_id(it.parent_snapshot_id()?));
     // Corrupt metadata may have a cycle.

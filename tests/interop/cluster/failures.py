@@ -5,7 +5,11 @@ import mmap
 import os
 import re
 import shutil
+import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from ..answers import CheckError, expect
 from ..lab import Lab
@@ -13,55 +17,69 @@ from ..services.cluster import Cluster, wait_until
 from .client import LOG_TASKS, SECONDS_PER_SCRIPT, Client
 
 ROWS = 120_000
-# Several stages, each with work for both executors.
+# The row of `gate` matches none. Its file has a task to itself, which the job can't end without.
 JOIN = (
-    "SELECT x.id % 1000 AS k, count(*) AS n, sum(y.id) AS total FROM t AS x JOIN t AS y ON x.noise = y.noise"
-    " GROUP BY 1"
+    "SELECT x.id % 1000 AS k, count(*) AS n, sum(y.id) AS total"
+    " FROM (SELECT * FROM t UNION ALL SELECT * FROM gate) AS x JOIN t AS y ON x.noise = y.noise GROUP BY 1"
 )
 JOINED = [[k, ROWS // 1000, sum(range(k, ROWS, 1000))] for k in range(1000)]
-MAX_KILLS = 5
 
 
-def kill_amid(cluster: Cluster, client: Client, statement: str) -> tuple[dict[str, object], bool]:
-    """Kills the newest executor once it holds shuffle files. Gives the reply, and whether the job was hit."""
-    victim = cluster.executors[-1]
-    tasks, failures = len(victim.events("task succeeded")), len(cluster.scheduler.events("job failed"))
-    with client.start("--format", "json", "-c", statement) as process:
-        wait_until(
-            "a task ended", lambda: len(victim.events("task succeeded")) > tasks or process.poll() is not None
-        )
+@contextmanager
+def blocked(file: Path) -> Iterator[None]:
+    """Puts a pipe in the file's place, so that whoever opens it waits for ever."""
+    aside = file.rename(file.with_suffix(".aside"))
+    os.mkfifo(file)
+    try:
+        yield
+    finally:
+        aside.replace(file)
+
+
+def kill_amid(cluster: Cluster, client: Client, gate: Path, statement: str, spares: int) -> dict[str, object]:
+    """Kills an executor that has ended one task of the statement and can't end another. Gives the reply."""
+    victim = cluster.add_executor(2)
+    failures = len(cluster.scheduler.events("job failed"))
+    with ExitStack() as stack:
+        with blocked(gate):
+            process = stack.enter_context(client.start("--format", "json", "-c", statement))
+            stack.callback(process.kill)
+            wait_until("a task ended", lambda: victim.events("task succeeded") or process.poll() is not None)
+            # It may not have reached the pipe yet, and must not find the file.
+            victim.process.send_signal(signal.SIGSTOP)
+            stack.callback(victim.kill)
+            os.waitpid(victim.process.pid, os.WUNTRACED)
+        for _ in range(spares):
+            cluster.add_executor(1)
         victim.kill()
-        output, _ = process.communicate(timeout=SECONDS_PER_SCRIPT)
-    return json.loads(output), len(cluster.scheduler.events("job failed")) > failures
+        output = process.communicate(timeout=SECONDS_PER_SCRIPT)[0]
+    expect(
+        f"a job failed before {output[:200]}", True, len(cluster.scheduler.events("job failed")) > failures
+    )
+    reply: dict[str, object] = json.loads(output)
+    return reply
 
 
 def kills(lab: Lab) -> None:
-    here = Client(lab.binary, {"NUNATAK_WAREHOUSE": str(lab.folder / "cluster-kills")})
+    warehouse = lab.folder / "cluster-kills"
+    here = Client(lab.binary, {"NUNATAK_WAREHOUSE": str(warehouse)})
+    here.rows("CREATE TABLE gate AS SELECT 0L AS id, 'none' AS noise")
+    [gate] = warehouse.rglob("*.parquet")
     here.rows(
         f"CREATE TABLE t AS SELECT id, sha2(CAST(id AS STRING), 256) AS noise FROM range({ROWS})",
         "CREATE TABLE sums (k BIGINT, n BIGINT, total BIGINT)",
     )
-    with Cluster(lab.binary, lab.folder / "cluster-kills-processes", [1], LOG_TASKS) as cluster:
+    with Cluster(lab.binary, lab.folder / "cluster-kills-processes", [], LOG_TASKS) as cluster:
         client = here.with_settings(cluster.client_environment)
         with lab.report.check("An INSERT whose only executor is killed commits nothing"):
-            for _ in range(MAX_KILLS):
-                reply, is_hit = kill_amid(cluster, client, f"INSERT INTO sums {JOIN}")
-                cluster.add_executor(1)
-                if is_hit:
-                    break
-                here.rows("TRUNCATE TABLE sums")
+            reply = kill_amid(cluster, client, gate, f"INSERT INTO sums {JOIN}", spares=0)
             expect(f"the error in {reply}", True, "CLUSTER_UNAVAILABLE" in str(reply.get("error")))
             expect("rows", [], here.rows("SELECT * FROM sums"))
-        with lab.report.check("A query that loses one of two executors gives the right answer"):
-            for _ in range(MAX_KILLS):
-                cluster.add_executor(1)
-                reply, is_hit = kill_amid(cluster, client, f"{JOIN} ORDER BY k")
-                if is_hit:
-                    break
-            expect("the kill hit a job", True, is_hit)
-            expect("rows", JOINED, reply.get("rows", reply))
         with lab.report.check("An executor that is killed while the client fetches loses no row in silence"):
             kill_while_fetching(cluster, client)
+        with lab.report.check("A query that loses one of two executors gives the right answer"):
+            reply = kill_amid(cluster, client, gate, f"{JOIN} ORDER BY k", spares=1)
+            expect("rows", JOINED, reply.get("rows", reply))
         with lab.report.check("Later statements work, and the files of killed executors are gone"):
             cluster.add_executor(2)
             expect("rows", JOINED, client.rows(f"INSERT INTO sums {JOIN}", "SELECT * FROM sums ORDER BY k"))

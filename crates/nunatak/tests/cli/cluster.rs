@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::net::TcpSocket;
 
 use crate::serve::{Daemon, TOKEN};
 use crate::support::{Finished, Folder};
@@ -18,12 +19,22 @@ struct Cluster {
     scheduler: Daemon,
     address: String,
     folder: Folder,
+    _reservation: Option<TcpSocket>,
 }
 
 fn with_token(folder: &Folder, arguments: &[&str]) -> Command {
     let mut command = folder.command(arguments);
     command.env("NUNATAK_TOKEN", TOKEN);
     command
+}
+
+/// An address that no other test is given while the scheduler is away. The socket is bound but doesn't listen,
+/// and only Linux lets the scheduler listen beside it.
+fn reserved_address() -> (String, Option<TcpSocket>) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    (socket.local_addr().unwrap().to_string(), cfg!(target_os = "linux").then_some(socket))
 }
 
 fn eventually(condition: impl Fn() -> bool) {
@@ -40,15 +51,15 @@ impl Cluster {
     fn start(executors: usize, arguments: &[&str]) -> Self {
         let folder = Folder::new();
         folder.sql("json", TABLES).exits(0);
-        let scheduler = Daemon::start(&mut with_token(&folder, &["scheduler", "--listen", "127.0.0.1:0"]));
-        let address = scheduler.listening["scheduler"].as_str().unwrap().to_owned();
+        let (address, _reservation) = reserved_address();
+        let scheduler = Daemon::start(&mut with_token(&folder, &["scheduler", "--listen", &address]));
         let executor =
             [&["executor", "--scheduler", &address, "--slots", "2", "--work-dir", "work"], arguments]
                 .concat();
         let mut executors: Vec<_> =
             (0..executors).map(|_| Daemon::start(&mut with_token(&folder, &executor))).collect();
         executors.iter_mut().for_each(|executor| drop(executor.wait_for("joined")));
-        Self { executors, scheduler, address, folder }
+        Self { executors, scheduler, address, folder, _reservation }
     }
 
     fn client(&self, sql: &str) -> Command {
@@ -156,14 +167,31 @@ fn a_cluster_that_cannot_work_says_so() {
 }
 
 #[test]
-fn a_client_that_dies_frees_the_executors() {
+fn an_executor_that_cannot_be_reached_gets_no_work() {
     let cluster = Cluster::start(1, &[]);
+    // It listens on 127.0.0.1 only.
+    let lost =
+        ["executor", "--scheduler", &cluster.address, "--work-dir", "lost", "--advertise", "127.0.0.2"];
+    let mut lost = Daemon::start(&mut with_token(&cluster.folder, &lost));
+    let waiting = lost.wait_for("waiting for the scheduler");
+    assert!(
+        waiting["cause"].as_str().unwrap().contains("can't reach this executor at 127.0.0.2:"),
+        "{waiting}"
+    );
+    assert_eq!(cluster.scheduler.events("joined").len(), 1);
+    assert_eq!(cluster.sql("SELECT sum(id) FROM a").outcomes(), json!([[[17_997_000]]]));
+}
+
+#[test]
+fn a_client_that_dies_frees_the_executors() {
+    let mut cluster = Cluster::start(1, &[]);
     let mut client = cluster.client(ENDLESS).spawn().unwrap();
     // The third stage is the one that never waits.
     eventually(|| cluster.job_folders().iter().any(|job| job.join("3").exists()));
     client.kill().unwrap();
     client.wait().unwrap();
     eventually(|| !cluster.executors[0].events("task failed").is_empty() && cluster.job_folders().is_empty());
+    cluster.scheduler.wait_for("job cancelled");
     assert_eq!(cluster.scheduler.events("job cancelled").len(), 1);
     assert_eq!(cluster.sql("SELECT sum(id) FROM a").outcomes(), json!([[[17_997_000]]]));
 }
@@ -179,9 +207,11 @@ fn an_executor_outlives_its_scheduler() {
         String::from_utf8(client.wait_with_output().unwrap().stdout).unwrap().contains("CLUSTER_UNAVAILABLE")
     );
 
+    let joins = cluster.executors[0].events("joined").len();
     cluster.scheduler =
         Daemon::start(&mut with_token(&cluster.folder, &["scheduler", "--listen", &cluster.address]));
-    cluster.scheduler.wait_for("joined");
+    // The executor hears of it only once the scheduler counts its slots.
+    eventually(|| cluster.executors[0].events("joined").len() > joins);
     assert_eq!(cluster.sql("SELECT sum(id) FROM a").outcomes(), json!([[[17_997_000]]]));
     cluster.executors[0].terminate();
     assert_eq!(cluster.executors[0].exit_status(), Some(0));

@@ -78,8 +78,8 @@ async fn tls_is_spoken_with_the_given_certificate() {
 }
 
 #[tokio::test]
-async fn a_request_that_is_too_large_or_too_slow_is_refused() {
-    let server = Served::start(&["--max-body-size", "1M", "--request-timeout", "3"]);
+async fn a_request_that_is_too_large_is_refused() {
+    let server = Served::start(&["--max-body-size", "1M"]);
     let large = json!({"namespace": ["n"], "padding": "x".repeat(4 << 20)});
     assert!(
         server
@@ -88,7 +88,11 @@ async fn a_request_that_is_too_large_or_too_slow_is_refused() {
             .fails(413, "BadRequestException")
             .contains("1048576 bytes")
     );
+}
 
+#[test]
+fn a_request_that_is_too_slow_is_refused() {
+    let server = Served::start(&["--request-timeout", "3"]);
     let (mut silent, mut slow, mut reply) = (connect(&server), connect(&server), String::new());
     slow.write_all(head_of_post(10).as_bytes()).unwrap();
     slow.read_to_string(&mut reply).unwrap();

@@ -5,13 +5,14 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
+
+from .ports import reserved_port
 
 SECONDS_TO_START = 60
 SECONDS_TO_STOP = 60
@@ -29,11 +30,6 @@ def find_programs() -> Path:
     if initdb := debian[-1] if debian else shutil.which("initdb"):
         return Path(initdb).resolve().parent
     raise RuntimeError("PostgreSQL is missing: install Debian's `postgresql`, or put `initdb` on the PATH")
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 class Postgres:
@@ -56,7 +52,8 @@ class Postgres:
             self.home = Path(home).resolve()
             self.certificate = self.home / "data/server.crt"
             self._make_cluster()
-            self._start_on_free_port()
+            self.port = stack.enter_context(reserved_port())
+            self.start()
             stack.callback(self.stop)
             self._cleanup = stack.pop_all()
         return self
@@ -79,7 +76,7 @@ class Postgres:
         return self._run(self.programs / "psql", "-XAtq", "-d", uri, "-c", statement).strip()
 
     def start(self) -> None:
-        """Starts the server again after `stop`, on the same port."""
+        """Also starts the server again after `stop`, on the same port."""
         if not self._try_to_start():
             raise RuntimeError(f"PostgreSQL did not start:\n{self.log.read_text()[-2000:]}")
 
@@ -107,13 +104,6 @@ class Postgres:
                 *("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"),
                 *("-keyout", "data/server.key", "-out", self.certificate),
             )
-
-    def _start_on_free_port(self) -> None:
-        # Another process may take the port between our finding it and the server's binding it.
-        self.port = free_port()
-        if not self._try_to_start():
-            self.port = free_port()
-            self.start()
 
     def _try_to_start(self) -> bool:
         settings = {

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import secrets
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,17 +14,17 @@ from typing import Any, Self
 
 from pyarrow.fs import AwsStandardS3RetryStrategy, FileSelector, S3FileSystem
 
+from .ports import reserved_port
+
 SECONDS_TO_START = 90
 HOST = "127.0.0.1"
 REGION = "us-east-1"
 PARTS = ("master", "volume", "filer", "s3")
 PORTS = [f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
 
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
+# Otherwise PyArrow's SDK asks the cloud's metadata address for a region, even when it is given one.
+# It is set before any thread starts, since a change may crash one that reads the environment.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 class SeaweedFs:
@@ -40,20 +39,19 @@ class SeaweedFs:
 
     def __enter__(self) -> Self:
         self.folder.mkdir(parents=True, exist_ok=True)
-        # Another process may take a port between our finding it and the server's binding it.
-        if not (self._try_to_start() or self._try_to_start()):
-            raise RuntimeError(f"SeaweedFS did not start:\n{self.log.read_text()[-3000:]}")
+        with ExitStack() as stack:
+            self._ports = {name: stack.enter_context(reserved_port()) for name in PORTS}
+            self.endpoint = f"http://{HOST}:{self._ports['s3.port']}"
+            home = tempfile.TemporaryDirectory(prefix="seaweedfs.", dir=self.folder.resolve())
+            self._start(Path(stack.enter_context(home)))
+            stack.callback(self._stop)
+            if not self._wait_until_writable():
+                raise RuntimeError(f"SeaweedFS did not start:\n{self.log.read_text()[-3000:]}")
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        # An orderly stop takes many seconds, and the data is not wanted.
-        self.process.kill()
-        self.process.wait()
-        self._home.cleanup()
-        for part in PARTS:
-            Path(f"/tmp/seaweedfs-{part}-grpc-{self._ports[f'{part}.port.grpc']}.sock").unlink(
-                missing_ok=True
-            )
+        self._cleanup.close()
 
     @property
     def environment(self) -> dict[str, str]:
@@ -77,12 +75,8 @@ class SeaweedFs:
             "s3.path-style-access": "true",
         }
 
-    def _try_to_start(self) -> bool:
-        self._home = tempfile.TemporaryDirectory(prefix="seaweedfs.", dir=self.folder.resolve())
-        home = Path(self._home.name)
+    def _start(self, home: Path) -> None:
         self.log = self.folder / f"{home.name}.log"
-        self._ports = ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
-        self.endpoint = f"http://{HOST}:{ports['s3.port']}"
         (home / "s3.json").write_text(json.dumps(self._identities()))
         settings: dict[str, object] = {
             "dir": home,
@@ -99,20 +93,21 @@ class SeaweedFs:
             "s3.iam": "false",
             "s3.localSocket": "s3.sock",
             "s3.port.iceberg": 0,
-            **ports,
+            **self._ports,
         }
         command = [str(self.program), "-logtostderr", "server", *(f"-{k}={v}" for k, v in settings.items())]
         # It would take keys and settings from the caller's environment and home folder.
         environment = {"HOME": str(home), "TMPDIR": str(home)}
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
-        is_ready = False
-        try:
-            is_ready = self._wait_until_writable()
-        finally:
-            if not is_ready:
-                self.__exit__()
-        return is_ready
+
+    def _stop(self) -> None:
+        # An orderly stop takes many seconds, and the data is not wanted.
+        self.process.kill()
+        self.process.wait()
+        for part in PARTS:
+            port = self._ports[f"{part}.port.grpc"]
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
     def _identities(self) -> dict[str, Any]:
         users = [
@@ -127,8 +122,6 @@ class SeaweedFs:
         }
 
     def _wait_until_writable(self) -> bool:
-        # Otherwise PyArrow's SDK asks the cloud's metadata address for a region, even when it is given one.
-        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
         self.files: Any = S3FileSystem(
             access_key=self.access_key,
             secret_key=self.secret_key,

@@ -30,7 +30,7 @@ def check(lab: Lab) -> None:
         uri, root = secure.uri("postgres"), f"sslrootcert={secure.certificate}"
         attempt("is reached with TLS", f"{uri}?sslmode=require")
         attempt("is verified by its root", f"{uri}?sslmode=verify-full&{root}")
-        attempt("is refused with an unknown root", f"{uri}?sslmode=verify-full", "certificate")
+        attempt("is refused with an unknown root", f"{uri}?sslmode=verify-full", "`sslrootcert`")
         renamed = uri.replace("127.0.0.1", "other.invalid") + f"?hostaddr=127.0.0.1&{root}"
         attempt("is refused under another name", f"{renamed}&sslmode=verify-full", "certificate")
         attempt("is refused without TLS", plain.uri("postgres") + "?sslmode=require", "does not support TLS")

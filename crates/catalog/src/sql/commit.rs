@@ -1,7 +1,12 @@
-//! A commit: write the metadata files with no lock held, then move every pointer in one transaction.
+//! A commit: write the metadata files, then move every pointer in one transaction.
+
+use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::join;
 use iceberg::{NamespaceIdent, TableIdent};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use super::SqlCatalog;
 use super::database::CommitFailure;
@@ -18,6 +23,8 @@ use crate::storage::{Storage, UncommittedFiles};
 
 /// How often a transaction starts again after the database surprised it.
 const MAX_RESTARTS: usize = 2;
+/// How long an open transaction waits for its files. Slower storage must not keep other writers waiting.
+const MAX_WAIT_FOR_FILES: Duration = Duration::from_millis(20);
 
 pub(super) async fn commit(catalog: &SqlCatalog, changes: Vec<Change>) -> Result<CommitOutcome> {
     if changes.is_empty() {
@@ -31,9 +38,15 @@ async fn try_commit(catalog: &SqlCatalog, changes: Vec<Change>) -> Result<Commit
     let storage = &catalog.storage;
     let steps = rules::prepare(storage, changes).await?;
     let texts = if catalog.gaps.is_repair_due(&steps) { catalog.repair_index().await? } else { Texts::new() };
-    let files = write_metadata_files(storage, &steps).await?;
-
-    let rows = apply(catalog, &steps, &texts).await?;
+    let transaction = Transaction { catalog, steps: &steps, texts: &texts };
+    let (still_writing, written) = oneshot::channel::<()>();
+    let writing = async {
+        let _still_writing = still_writing;
+        write_metadata_files(storage, &steps).await
+    };
+    let (files, begun) = join(writing, transaction.search_until(written)).await;
+    let files = files?;
+    let rows = transaction.finish(begun?).await?;
     files.keep();
     match rows.commit().await {
         Ok(()) => Ok(rules::committed(steps)),
@@ -45,18 +58,59 @@ async fn try_commit(catalog: &SqlCatalog, changes: Vec<Change>) -> Result<Commit
     }
 }
 
-/// Gives the transaction in which the steps were applied, to be committed.
-async fn apply<'a>(catalog: &'a SqlCatalog, steps: &[Step], texts: &'a Texts) -> Result<Rows<'a>, Stop> {
-    let locks = Locks::for_commit(&catalog.database.catalog, steps);
-    let mut restarts = 0;
-    loop {
-        let mut ledger = SqlLedger { rows: catalog.database.write(&locks).await?, catalog, texts };
-        let Err(stop) = rules::apply(&mut ledger, steps).await else { return Ok(ledger.rows) };
-        ledger.rows.end().await;
-        if !ledger.rows.was_surprised || restarts == MAX_RESTARTS {
-            return Err(stop);
+struct Transaction<'a, 's> {
+    catalog: &'a SqlCatalog,
+    steps: &'s [Step],
+    texts: &'a Texts,
+}
+
+impl<'a> Transaction<'a, '_> {
+    /// How many of the first steps are searches for views, whose cost grows with the catalog.
+    fn searches(&self) -> usize {
+        self.steps.iter().take_while(|step| matches!(step.change, Change::AssertMentions { .. })).count()
+    }
+
+    /// Takes the locks and does those searches while the files are being written.
+    async fn search_until(&self, written: impl Future) -> Result<Option<SqlLedger<'a>>, Stop> {
+        if self.searches() == 0 {
+            return Ok(None);
         }
-        restarts += 1;
+        let mut ledger = self.begin_with(&self.steps[..self.searches()]).await?;
+        if timeout(MAX_WAIT_FOR_FILES, written).await.is_ok() {
+            return Ok(Some(ledger));
+        }
+        ledger.rows.end().await;
+        Ok(None)
+    }
+
+    /// Gives the rows with every step applied, to be committed.
+    async fn finish(&self, begun: Option<SqlLedger<'a>>) -> Result<Rows<'a>, Stop> {
+        if let Some(mut ledger) = begun {
+            let Err(stop) = rules::apply(&mut ledger, &self.steps[self.searches()..]).await else {
+                return Ok(ledger.rows);
+            };
+            ledger.rows.end().await;
+            if !ledger.rows.was_surprised {
+                return Err(stop);
+            }
+        }
+        Ok(self.begin_with(self.steps).await?.rows)
+    }
+
+    /// Takes the locks of all the steps, and applies these.
+    async fn begin_with(&self, steps: &[Step]) -> Result<SqlLedger<'a>, Stop> {
+        let Self { catalog, texts, .. } = *self;
+        let locks = Locks::for_commit(&catalog.database.catalog, self.steps);
+        let mut restarts = 0;
+        loop {
+            let mut ledger = SqlLedger { rows: catalog.database.write(&locks).await?, catalog, texts };
+            let Err(stop) = rules::apply(&mut ledger, steps).await else { return Ok(ledger) };
+            ledger.rows.end().await;
+            if !ledger.rows.was_surprised || restarts == MAX_RESTARTS {
+                return Err(stop);
+            }
+            restarts += 1;
+        }
     }
 }
 

@@ -65,6 +65,8 @@ macro_rules! compare {
 }
 
 type ViewRow = (String, String, Option<String>);
+/// All null for an indexed file that no view of this catalog points at.
+type Hit = (Option<String>, Option<String>, Option<String>);
 
 impl Rows<'_> {
     async fn has_index(&mut self) -> Result<bool> {
@@ -109,7 +111,7 @@ impl Rows<'_> {
             }
         }
         let (sql, words) = search_for(words);
-        let rows: Vec<ViewRow> = self.run(AssertSqlSafe(sql + ANY_GAP), &words).await?;
+        let rows = in_use(self.run(AssertSqlSafe(sql + ANY_GAP), &words).await?);
         let is_complete = rows.iter().all(|(_, _, file)| file.is_some());
         is_complete.then(|| rows.into_iter().map(view_of).collect()).transpose()
     }
@@ -153,7 +155,7 @@ impl Rows<'_> {
             return Ok(Vec::new());
         }
         let (sql, words) = search_for(words);
-        self.run(AssertSqlSafe(sql), &words).await?.into_iter().map(view_of).collect()
+        in_use(self.run(AssertSqlSafe(sql), &words).await?).into_iter().map(view_of).collect()
     }
 
     pub(super) async fn index_file(&mut self, file: &str, words: &Words) -> Result<()> {
@@ -197,11 +199,12 @@ impl Rows<'_> {
 
 /// The query for the indexed views that have all the words, and its arguments.
 fn search_for(words: &Words) -> (String, Vec<&str>) {
-    // CROSS JOIN fixes the order.
+    // Outer joins make both databases start from the word, however stale their statistics are.
     const SQL: &str = "SELECT t.table_namespace, t.table_name, t.metadata_location
-        FROM nunatak_view_words_v1 w CROSS JOIN nunatak_view_files_v1 f CROSS JOIN iceberg_tables t
-        WHERE w.word = $2 AND f.file_id = w.file_id AND f.catalog_name = $1
-        AND t.catalog_name = $1 AND t.iceberg_type = 'VIEW' AND t.metadata_location = f.metadata_location";
+        FROM nunatak_view_words_v1 w LEFT JOIN nunatak_view_files_v1 f ON f.file_id = w.file_id
+        LEFT JOIN iceberg_tables t
+            ON t.catalog_name = $1 AND t.iceberg_type = 'VIEW' AND t.metadata_location = f.metadata_location
+        WHERE w.word = $2";
     // The longest word is likely to be the rarest.
     let mut words: Vec<_> = words.iter().map(String::as_str).collect();
     words.sort_by_key(|word| std::cmp::Reverse(word.len()));
@@ -215,6 +218,10 @@ fn search_for(words: &Words) -> (String, Vec<&str>) {
         );
     }
     (sql, words)
+}
+
+fn in_use(hits: Vec<Hit>) -> Vec<ViewRow> {
+    hits.into_iter().filter_map(|(namespace, name, file)| Some((namespace?, name?, file))).collect()
 }
 
 fn view_of((namespace, name, file): ViewRow) -> Result<Entry> {

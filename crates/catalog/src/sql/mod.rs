@@ -162,14 +162,24 @@ impl Catalog for SqlCatalog {
     }
 
     async fn load(&self, ident: &TableIdent) -> Result<Option<Object>> {
-        let Some(Entry { ident, kind, metadata_location }) = self.entry(ident).await? else {
-            return Ok(None);
-        };
-        let Some(location) = metadata_location else {
-            let message = format!("The catalog has no metadata file for the {kind} {ident}.");
-            return Err(Error::new(ErrorKind::MissingFile, message));
-        };
-        Object::read(&self.storage, ident, kind, &location).await.map(Some)
+        let mut entry = self.entry(ident).await?;
+        while let Some(Entry { ident, kind, metadata_location }) = entry.clone() {
+            let Some(location) = metadata_location else {
+                let message = format!("The catalog has no metadata file for the {kind} {ident}.");
+                return Err(Error::new(ErrorKind::MissingFile, message));
+            };
+            match Object::read(&self.storage, ident.clone(), kind, &location).await {
+                // A commit or a purge may have deleted the file since the pointer was read.
+                Err(error) if error.kind() == ErrorKind::MissingFile => {
+                    let latest = self.entry(&ident).await?;
+                    if std::mem::replace(&mut entry, latest) == entry {
+                        return Err(error);
+                    }
+                }
+                outcome => return outcome.map(Some),
+            }
+        }
+        Ok(None)
     }
 
     async fn commit(&self, changes: Vec<Change>) -> Result<CommitOutcome> {

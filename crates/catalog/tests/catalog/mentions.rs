@@ -1,6 +1,10 @@
 //! The index of views' words, when other engines write to the catalog.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use nunatak_catalog::{Catalog, Change, ObjectKind, SqlCatalog, View, words};
+use object_store::throttle::{ThrottleConfig, ThrottledStore};
 use sqlx::AnyConnection;
 
 use crate::support::place::*;
@@ -14,6 +18,7 @@ on_both_databases!(
     an_index_that_goes_missing_fails_no_search_and_no_commit,
     many_foreign_views_are_repaired_by_one_commit,
     a_file_stays_indexed_for_as_long_as_a_view_points_at_it,
+    slow_storage_holds_no_lock_and_lets_no_view_slip_by,
 );
 
 /// How many files the index knows, and how many it has words for.
@@ -168,4 +173,36 @@ async fn a_catalog_without_views_gets_no_index() {
     commit(&catalog, [assert_mentions(&catalog, "t").await]).await;
     let ours = sqlx::query("SELECT name FROM sqlite_master WHERE name LIKE 'nunatak%'");
     assert!(ours.fetch_all(&mut connect(folder.path()).await).await.unwrap().is_empty());
+}
+
+async fn with_slow_writes(place: &Place, wait_put_per_call: Duration) -> SqlCatalog {
+    let (mut options, config) = (place.options(), ThrottleConfig { wait_put_per_call, ..Default::default() });
+    options.storage = options.storage.wrapped(move |store| Arc::new(ThrottledStore::new(store, config)));
+    SqlCatalog::open(options).await.unwrap()
+}
+
+async fn slow_storage_holds_no_lock_and_lets_no_view_slip_by(place: Place) {
+    let (catalog, _) = three_views(&place).await;
+    commit(&catalog, [create_table(&catalog, ident("default.t"))]).await;
+    let guarded = async || {
+        vec![
+            assert_mentions(&catalog, "t").await,
+            set_property(&table(&catalog, "default.t").await, "k", "1"),
+        ]
+    };
+    let (stalled, changes) = (with_slow_writes(&place, Duration::from_secs(3600)).await, guarded().await);
+    let new_view = async {
+        // Only to let the other commit take its locks first. It must pass in either order.
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        commit(&catalog, [create_view_as(&catalog, ident("default.d"), "TABLE t")]).await
+    };
+    tokio::select! {
+        outcome = stalled.commit(changes.clone()) => panic!("it did not wait for its file: {outcome:?}"),
+        _ = new_view => {}
+    }
+
+    let slow = with_slow_writes(&place, Duration::from_millis(100)).await;
+    assert_eq!(conflict(&slow, changes).await, "default.d");
+    commit(&slow, guarded().await).await;
+    assert_eq!(table(&catalog, "default.t").await.metadata().properties()["k"], "1");
 }

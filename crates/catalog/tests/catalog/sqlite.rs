@@ -87,6 +87,28 @@ async fn a_read_that_is_left_waiting_does_not_stop_a_commit() {
     assert!(!is_waiting || read.await.unwrap().is_none());
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_load_follows_a_commit_that_deletes_the_file_it_was_about_to_read() {
+    let folder = quick_folder();
+    let writer = open(folder.path()).await;
+    commit(&writer, [create_table(&writer, ident("default.t"))]).await;
+    let old = table(&writer, "default.t").await;
+    let mut options = SqlCatalogOptions::new(folder.path().to_str().unwrap());
+    // The store is opened once, after the pointer has been read.
+    options.storage = options.storage.wrapped(move |store| {
+        let change = commit(&writer, [set_property(&old, "k", "new")]);
+        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(change));
+        std::fs::remove_file(old.metadata_location()).unwrap();
+        store
+    });
+    let reader = SqlCatalog::open(options).await.unwrap();
+    let new = table(&reader, "default.t").await;
+    assert_eq!(new.metadata().properties()["k"], "new");
+
+    std::fs::remove_file(new.metadata_location()).unwrap();
+    assert_eq!(reader.load(new.ident()).await.unwrap_err().kind(), ErrorKind::MissingFile);
+}
+
 #[tokio::test]
 async fn catalogs_of_different_names_share_a_file() {
     let folder = tempfile::tempdir().unwrap();

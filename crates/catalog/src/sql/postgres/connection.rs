@@ -27,14 +27,15 @@ const MAX_IDLE: Duration = Duration::from_secs(120);
 
 /// Replaces each lax value, and leaves any other that the user or the administrator chose.
 ///
-/// A dead client loses its locks before those who wait for them give up. Joins run as they are written, since
-/// a plan is kept while the tables grow.
+/// A dead client loses its locks before those who wait for them give up. Plans use indexes and join as written, since
+/// they are kept while the tables grow.
 const SETTINGS: &str = "SELECT set_config(name, ours, false) FROM (VALUES
         ('idle_in_transaction_session_timeout', '0', '20s'),
         ('lock_timeout', '0', '30s'),
         ('statement_timeout', '0', '60s'),
         ('synchronous_commit', 'off', 'on'),
         ('join_collapse_limit', '8', '1'),
+        ('enable_seqscan', 'on', 'off'),
         ('jit', 'on', 'off')
     ) AS settings (name, lax, ours) WHERE current_setting(name) = lax";
 

@@ -79,6 +79,9 @@ impl Server {
             (INVALID_PASSWORD, _) => "Give the password in the URI, in PGPASSWORD or in ~/.pgpass.",
             (NO_SUCH_DATABASE, _) => "Create the database first. The first commit makes its tables.",
             (LOCK_NOT_AVAILABLE, _) => "Find the session that holds the lock in `pg_locks`, and end it.",
+            (_, sqlx::Error::Io(cause)) if cause.to_string().contains("certificate") => {
+                "Use the host name that is on the certificate, and give its issuer's with `sslrootcert`."
+            }
             (_, sqlx::Error::Io(_)) => {
                 "Check that the server is running, and can be reached with this `sslmode`."
             }

@@ -150,10 +150,16 @@ impl Table {
 
     /// The metadata after the updates, with this version in its log.
     pub fn apply(&self, updates: impl IntoIterator<Item = TableUpdate>) -> Result<TableMetadata> {
-        let builder =
-            TableMetadata::clone(&self.metadata).into_builder(Some(self.metadata_location().into()));
-        let builder = updates.into_iter().try_fold(builder, |builder, update| update.apply(builder))?;
-        Ok(builder.build()?.metadata)
+        let apply = |base: TableMetadata, updates: Vec<TableUpdate>| {
+            let builder = base.into_builder(Some(self.metadata_location().into()));
+            let builder = updates.into_iter().try_fold(builder, |builder, update| update.apply(builder))?;
+            Ok(builder.build()?.metadata)
+        };
+        let updates = Vec::from_iter(updates);
+        match json::has_two_time_fields(&self.metadata, &updates) {
+            true => json::with_time_fields_hidden(&self.json, updates, apply),
+            false => apply(TableMetadata::clone(&self.metadata), updates),
+        }
     }
 
     /// The name and the pointer of this version.

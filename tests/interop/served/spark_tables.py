@@ -60,6 +60,19 @@ def layout_and_rows(team: Team, version: int) -> None:
     expect_rows(team, table, [[1, "a"], [2, "b"]])
 
 
+def finer_partitions(team: Team) -> None:
+    spark, table = team.spark, "jobs.finer"
+    spark.sql(f"CREATE TABLE {table} (id INT, ts TIMESTAMP) PARTITIONED BY (days(ts))")
+    spark.sql(f"INSERT INTO {table} VALUES (1, TIMESTAMP '2024-05-01 10:00:00')")
+    spark.sql(f"ALTER TABLE {table} ADD PARTITION FIELD hours(ts)")
+    for number, engine in enumerate((spark, team.nunatak), 2):
+        engine.sql(f"INSERT INTO {table} VALUES ({number}, TIMESTAMP '2024-05-01 1{number}:00:00')")
+    fields = team.catalog.load_table(table).spec().fields
+    expect("transforms", ["day", "hour"], [str(it.transform) for it in fields])
+    later = f"(SELECT id FROM {table} WHERE ts >= TIMESTAMP '2024-05-01 12:00:00')"
+    expect_rows(team, later, [[2], [3]])
+
+
 def upgrades_and_defaults(team: Team) -> None:
     spark, table = team.spark, "jobs.upgraded"
     spark.sql(f"CREATE TABLE {table} TBLPROPERTIES ('format-version' = '1') AS {TWO_ROWS}")
@@ -128,6 +141,8 @@ def check(team: Team) -> None:
     for version in (1, 2, 3):
         with team.check(f"Spark changes partitions, order and rows in format {version}"):
             layout_and_rows(team, version)
+    with team.check("Spark adds hours to a table's days"):
+        finer_partitions(team)
     with team.check("Spark upgrades a table's format, and adds defaults"):
         upgrades_and_defaults(team)
     with team.check("Spark branches, tags, rolls back, compacts and expires"):

@@ -10,6 +10,7 @@ pub mod requests;
 mod restore;
 mod schema;
 mod table;
+mod time_fields;
 mod view;
 
 use std::collections::HashSet;
@@ -25,6 +26,7 @@ use serde_json::Value;
 
 pub(crate) use self::schema::render as render_schema;
 pub(crate) use self::table::{parse_table, write_table, write_table_quickly};
+pub(crate) use self::time_fields::{has_two_time_fields, with_time_fields_hidden};
 pub(crate) use self::view::{parse_view, write_view, write_view_quickly};
 use crate::error::{Error, ErrorKind, Result};
 

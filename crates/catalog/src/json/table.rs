@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use iceberg::spec::{FormatVersion, Schema, TableMetadata, Transform};
+use iceberg::spec::{FormatVersion, Schema, TableMetadata, Transform, UnboundPartitionSpec};
 use serde_json::{Value, json};
 
 use super::carried::{Carried, past_ids};
 use super::{
-    items, items_mut, parse_object, require_keys, restore, schema, sort_by_numbers, unsupported, unwritable,
+    has_two_time_fields, items, items_mut, parse_object, require_keys, restore, schema, sort_by_numbers,
+    unsupported, unwritable,
 };
 use crate::error::Result;
 use crate::fields::{has_defaults, without_defaults};
@@ -152,6 +153,13 @@ fn render_around_defaults(metadata: &TableMetadata) -> Result<Value> {
         serde_json::to_value(harmless_copy(metadata, metadata.format_version())?).map_err(unwritable)?;
     document["current-schema-id"] = metadata.current_schema_id().into();
     document["last-updated-ms"] = metadata.last_updated_ms().into();
+    if has_two_time_fields(metadata, &[]) {
+        document["partition-specs"] = json!(Vec::from_iter(metadata.partition_specs_iter()));
+        document["default-spec-id"] = metadata.default_partition_spec_id().into();
+        if let Some(fields) = document.get_mut("partition-spec") {
+            *fields = json!(metadata.default_partition_spec().fields());
+        }
+    }
     Ok(document)
 }
 
@@ -162,11 +170,14 @@ fn format_1_refs(metadata: &TableMetadata) -> Result<Value> {
     Ok(upgraded["refs"].take())
 }
 
-/// The metadata in the given format, without any schema that has a default.
+/// The metadata in the given format, with no schema that has a default, and a spec that the builder takes.
 fn harmless_copy(metadata: &TableMetadata, version: FormatVersion) -> Result<TableMetadata> {
     let mut builder = metadata.clone().into_builder(None).upgrade_format_version(version)?;
     if has_defaults(metadata.current_schema()) {
         builder = builder.add_current_schema(without_defaults(metadata.current_schema())?)?;
+    }
+    if has_two_time_fields(metadata, &[]) {
+        builder = builder.add_default_partition_spec(UnboundPartitionSpec::default())?;
     }
     let with_defaults = metadata.schemas_iter().filter(|schema| has_defaults(schema));
     let ids: Vec<_> = with_defaults.map(|schema| schema.schema_id()).collect();

@@ -155,8 +155,7 @@ impl From<iceberg::Error> for Failure {
     fn from(error: iceberg::Error) -> Self {
         let mut failure = Self::from(nunatak_catalog::Error::from(error));
         if failure.message.contains("redundant partition") {
-            failure.message +=
-                " Drop the old field first, or use REPLACE PARTITION FIELD. In format 1, upgrade the table.";
+            failure.message += " Leave one of the two out. If both are void, upgrade the table's format.";
         }
         failure
     }

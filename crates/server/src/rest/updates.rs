@@ -7,6 +7,7 @@ use iceberg::spec::{
     FormatVersion, MAIN_BRANCH, PartitionField, Schema, Snapshot, TableMetadata, Transform,
     UnboundPartitionSpec,
 };
+use serde_json::json;
 
 use super::App;
 use super::failure::{Failure, Reply};
@@ -50,7 +51,8 @@ fn with_void_fields_renamed(spec: &UnboundPartitionSpec, schemas: &[&Schema]) ->
             field.name = format!("{}_{}", field.name, field.field_id.unwrap_or(field.source_id));
         }
     }
-    Ok(UnboundPartitionSpec::builder().add_partition_fields(fields)?.build())
+    // The crate's builder would refuse two time fields on one column.
+    Ok(serde_json::from_value(json!({"fields": fields})).map_err(nunatak_dialect::Error::internal)?)
 }
 
 /// Before they are applied.

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use iceberg::TableRequirement;
 use iceberg::spec::{
     DataContentType, DataFile, FormatVersion, ManifestContentType, ManifestEntry, ManifestFile,
-    ManifestListWriter, ManifestStatus, Operation, Snapshot, TableMetadata,
+    ManifestListWriter, ManifestStatus, Operation, Snapshot, TableMetadata, UnboundPartitionSpec,
 };
+use iceberg::{TableRequirement, TableUpdate};
 use nunatak_catalog::{UncommittedFiles, metadata_folder};
 use uuid::Uuid;
 
@@ -69,6 +69,9 @@ pub(crate) async fn snapshot_change(
     let (snapshot, metadata_files) = write_snapshot(manifests, table, parent, &edit).await?;
     // The builder keeps the branch's retention settings, which the metadata has no getter for.
     let builder = table.clone().into_builder(None).set_branch_snapshot(snapshot, branch)?;
+    // It would refuse to finish on a spec with both `day` and `hour` of a column.
+    let mut updates = builder.add_default_partition_spec(UnboundPartitionSpec::default())?.build()?.changes;
+    updates.retain(|it| !matches!(it, TableUpdate::AddSpec { .. } | TableUpdate::SetDefaultSpec { .. }));
     let requirements = vec![
         TableRequirement::CurrentSchemaIdMatch { current_schema_id: table.current_schema_id() },
         TableRequirement::RefSnapshotIdMatch {
@@ -77,7 +80,7 @@ pub(crate) async fn snapshot_change(
         },
     ];
     let files = edit.files.into_iter().chain([metadata_files]).collect();
-    Ok(TableChange { files, ..TableChange::new(builder.build()?.changes, requirements) })
+    Ok(TableChange { files, ..TableChange::new(updates, requirements) })
 }
 
 /// The snapshot, and the manifests and manifest list that were written for it.

@@ -198,6 +198,44 @@ async fn a_partition_field_keeps_its_id_and_may_become_void() {
 }
 
 #[tokio::test]
+async fn a_column_can_be_partitioned_by_both_day_and_hour() {
+    for version in 1..=3 {
+        let server = Served::after(&format!(
+            "CREATE TABLE t (ts TIMESTAMP_NTZ, d DATE) PARTITIONED BY (day(ts)) TBLPROPERTIES ('format-version' = '{version}');
+             INSERT INTO t (ts) VALUES (TIMESTAMP_NTZ '2024-05-01 10:00:00')"
+        ));
+        let first = server.metadata("t").await["partition-specs"][0].take();
+        let field = |source, id, transform| json!({"source-id": source, "field-id": id, "name": format!("p{id}"), "transform": transform});
+        let with = |added: &[Value]| json!([&[first["fields"][0].clone()], added].concat());
+        let add = |added| json!({"action": "add-spec", "spec": {"fields": with(added)}});
+        let (repeated, hourly) = ([field(1, 1001, "day")], [field(1, 1001, "hour")]);
+        let hours_of_a_date = [field(2, 1001, "day"), field(2, 1002, "hour")];
+        for wrong in [&repeated[..], &hours_of_a_date] {
+            server.commit("t", json!([add(wrong)])).await.is(400);
+        }
+        for _ in 0..2 {
+            server
+                .commit("t", json!([add(&hourly), {"action": "set-default-spec", "spec-id": -1}]))
+                .await
+                .is(200);
+        }
+        let table = server.metadata("t").await;
+        assert_eq!(table["partition-specs"], json!([first, {"spec-id": 1, "fields": with(&hourly)}]));
+        assert_eq!(table["default-spec-id"], 1);
+        assert!(!table.to_string().contains("bucket"), "{table}");
+        let default = if version == 3 { "DEFAULT 7" } else { "" };
+        server.rows(&format!("ALTER TABLE t ADD COLUMN n INT {default}"));
+        let script = "
+            INSERT INTO t (ts) VALUES (TIMESTAMP_NTZ '2024-05-01 11:00:00'), (TIMESTAMP_NTZ '2024-05-01 12:00:00');
+            SELECT count(*), (SELECT count(*) FROM t.files) FROM t WHERE ts < TIMESTAMP_NTZ '2024-05-01 12:00:00'";
+        assert_eq!(server.rows(script), json!([[2, 3]]));
+        assert_eq!(server.metadata("t").await["partition-specs"], table["partition-specs"]);
+        let script = "DELETE FROM t WHERE hour(ts) = 11; CALL system.rewrite_data_files('t'); SELECT count(*), sum(n) FROM t";
+        assert_eq!(server.rows(script), json!([[2, (version == 3).then_some(14)]]));
+    }
+}
+
+#[tokio::test]
 async fn statistics_go_with_their_snapshot() {
     let server = Served::start(&[]);
     let table = server.create("t").await["metadata"].take();

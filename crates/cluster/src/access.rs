@@ -56,6 +56,7 @@ impl Address {
                 wrong_setup(refused, "Set NUNATAK_CLUSTER_TOKEN or NUNATAK_TOKEN to the scheduler's token.")
             }
             Code::FailedPrecondition => wrong_setup(refused, "Run the same version on every machine."),
+            Code::Aborted => unavailable(format!("{refused} Check --listen and --advertise.")),
             _ => {
                 let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
                 let cause = causes.last().map_or_else(|| status.message().to_owned(), ToString::to_string);
@@ -100,6 +101,11 @@ impl Port {
         let socket = tokio::net::TcpListener::from_std(socket).map_err(unusable)?;
         Ok((TcpIncoming::from(socket).with_nodelay(Some(true)), address))
     }
+}
+
+/// Whether something listens at `HOST:PORT`.
+pub(crate) async fn reach(address: &str) -> std::io::Result<()> {
+    tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::TcpStream::connect(address)).await?.map(drop)
 }
 
 pub(crate) fn server() -> Server {

@@ -13,7 +13,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::jobs::Lease;
 use super::{Membership, Scheduler};
-use crate::access::claim;
+use crate::access::{self, claim};
 use crate::messages::{self, Capacity, Job, Member, Replies};
 
 pub(super) struct Service(pub Arc<Scheduler>);
@@ -41,7 +41,14 @@ impl Service {
         }))
     }
 
-    fn join(&self, id: String, member: Member) -> Answer<Replies<arrow_flight::Result>> {
+    async fn join(&self, id: String, member: Member) -> Answer<Replies<arrow_flight::Result>> {
+        // An executor that nobody can fetch from would fail every job that it has a part in.
+        if let Err(cause) = access::reach(&member.address).await {
+            return Err(Status::aborted(format!(
+                "It can't reach this executor at {}: {cause}.",
+                member.address
+            )));
+        }
         let mut board = self.0.board.subscribe();
         board.mark_changed();
         let membership = Membership::begin(Arc::clone(&self.0), id, member);
@@ -69,7 +76,7 @@ impl FlightService for Service {
         match action.as_str() {
             messages::CAPACITY => replies(stream::iter([Capacity { slots: self.0.slots() }])),
             messages::RUN => self.run(messages::decode(body)?),
-            messages::JOIN => self.join(executor, messages::decode(body)?),
+            messages::JOIN => self.join(executor, messages::decode(body)?).await,
             _ => unknown(),
         }
     }

@@ -28,6 +28,7 @@ mod runtime;
 mod session;
 mod settings;
 mod tables;
+mod tap;
 mod transaction;
 mod types;
 mod views;
@@ -41,3 +42,5 @@ pub use options::Options;
 pub use rows::Rows;
 pub use session::Session;
 pub use tables::{SchemaUpdate, Table};
+#[doc(hidden)]
+pub use tap::tapped;

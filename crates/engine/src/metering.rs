@@ -1,30 +1,27 @@
 //! Charges a client's statement for memory that DataFusion's operators take without asking, and makes its joins
 //! give up their threads, so that it can be cancelled and others can run.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::errors::Classify;
 use crate::rows::slices;
 use crate::run::Run;
+use crate::tap::{Passed, tapped};
 
 /// Less than this in each row is not worth an operator.
 const LARGE_CONSTANT_BYTES: usize = 4 << 10;
@@ -49,12 +46,12 @@ fn meter(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPl
     let metered = node.map_children(|input| {
         inputs_left -= 1;
         Ok(match inputs_left {
-            0 => Transformed::yes(Arc::new(MeterExec { input, charge: charge.clone() }) as _),
+            0 => Transformed::yes(charge.clone().on(input)),
             _ => Transformed::no(input),
         })
     })?;
     Ok(metered.update_data(|input| match charge {
-        Charge::MovingWindow(rows) => Arc::new(MeterExec { input, charge: Charge::Refund(rows) }),
+        Charge::MovingWindow(rows) => Charge::Refund(rows).on(input),
         _ => input,
     }))
 }
@@ -106,57 +103,12 @@ impl Charge {
         let bytes = bytes.filter(|bytes| *bytes >= LARGE_CONSTANT_BYTES).sum();
         (bytes > 0).then_some(Self::Constants(bytes))
     }
-}
 
-/// Batches often share their buffers.
-fn own_bytes(values: &ArrayRef) -> usize {
-    match values.as_string_view_opt() {
-        Some(texts) => texts.views().inner().len() + texts.total_buffer_bytes_used(),
-        None => values.to_data().get_slice_memory_size().unwrap_or(0),
-    }
-}
-
-#[derive(Debug)]
-struct MeterExec {
-    input: Arc<dyn ExecutionPlan>,
-    charge: Charge,
-}
-
-impl DisplayAs for MeterExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl ExecutionPlan for MeterExec {
-    fn name(&self) -> &str {
-        "MeterExec"
+    fn on(self, input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        tapped(input, "MeterExec", move |batches, partition, context| self.levy(batches, partition, context))
     }
 
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.input]
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: children.swap_remove(0), charge: self.charge.clone() }))
-    }
-
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let batches = self.input.execute(partition, Arc::clone(&context))?;
+    fn levy(&self, batches: SendableRecordBatchStream, partition: usize, context: &TaskContext) -> Passed {
         let (mut bytes, mut rows) = (0, 0);
         // A window copies the rows that it holds into one batch.
         let mut with = move |batch: &RecordBatch| {
@@ -164,14 +116,14 @@ impl ExecutionPlan for MeterExec {
             rows += batch.num_rows();
             (bytes, rows)
         };
-        let metered = match self.charge.clone() {
+        match self.clone() {
             Charge::Loop => {
                 let small =
                     batches.map_ok(|batch| stream::iter(slices(batch, LOOPED_ROWS).map(Ok))).try_flatten();
                 small.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed()
             }
-            Charge::Window => charged(batches, WINDOW, &context, move |batch| with(batch).0),
-            Charge::MovingWindow(given) => charged(batches, WINDOW, &context, move |batch| {
+            Charge::Window => charged(batches, WINDOW, context, move |batch| with(batch).0),
+            Charge::MovingWindow(given) => charged(batches, WINDOW, context, move |batch| {
                 let (bytes, rows) = with(batch);
                 bytes / rows.max(1) * rows.saturating_sub(given[partition].load(Ordering::Relaxed))
             }),
@@ -183,13 +135,18 @@ impl ExecutionPlan for MeterExec {
                     })
                     .boxed()
             }
-            Charge::Constants(bytes) => {
-                charged(batches, "a constant for every row", &context, move |batch| {
-                    bytes.saturating_mul(batch.num_rows())
-                })
-            }
-        };
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.input.schema(), metered)))
+            Charge::Constants(bytes) => charged(batches, "a constant for every row", context, move |batch| {
+                bytes.saturating_mul(batch.num_rows())
+            }),
+        }
+    }
+}
+
+/// Batches often share their buffers.
+fn own_bytes(values: &ArrayRef) -> usize {
+    match values.as_string_view_opt() {
+        Some(texts) => texts.views().inner().len() + texts.total_buffer_bytes_used(),
+        None => values.to_data().get_slice_memory_size().unwrap_or(0),
     }
 }
 
@@ -199,7 +156,7 @@ fn charged(
     user: &str,
     context: &TaskContext,
     mut held: impl FnMut(&RecordBatch) -> usize + Send + 'static,
-) -> BoxStream<'static, Result<RecordBatch>> {
+) -> Passed {
     let reservation = MemoryConsumer::new(user).register(context.memory_pool());
     batches
         .map(move |batch| batch.and_then(|batch| reservation.try_resize(held(&batch)).map(|()| batch)))

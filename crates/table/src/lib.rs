@@ -15,6 +15,8 @@ mod varint;
 mod write;
 
 pub use crate::arrow::*;
+#[doc(hidden)]
+pub use crate::commit::stand_in_table;
 pub use crate::commit::{
     Insert, NewTable, RefKind, RefMode, Rollback, SchemaEdit, TableChange, ancestors, append, commit_table,
     drop_ref, new_table_metadata, rollback_to_snapshot, set_ref,

@@ -10,7 +10,7 @@ use iceberg::spec::{
 };
 use nunatak_catalog::{Change, Properties, Table, TableIdent, metadata_folder, requests};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::failure::{Failure, Reply};
@@ -103,27 +103,9 @@ pub(super) fn from_updates(app: &App, ident: &TableIdent, updates: &[TableUpdate
     }
     let uuid = uuid.unwrap_or_else(Uuid::new_v4);
     let spec_id = if is_partitioned == Some(true) { STAND_IN } else { 0 };
-    let blank = json!({
-        "format-version": format.unwrap_or(USUAL_FORMAT),
-        "table-uuid": uuid,
-        "location": app.catalog().new_location(ident, uuid),
-        "last-sequence-number": 0,
-        "last-updated-ms": 0,
-        "last-column-id": 0,
-        "schemas": [{
-            "schema-id": STAND_IN,
-            "type": "struct",
-            "fields": [{"id": 0, "name": Uuid::new_v4(), "type": "int", "required": false}],
-        }],
-        "current-schema-id": STAND_IN,
-        "partition-specs": [{"spec-id": spec_id, "fields": []}],
-        "default-spec-id": spec_id,
-        "last-partition-id": 999,
-        "sort-orders": [{"order-id": 0, "fields": []}],
-        "default-sort-order-id": 0,
-        "next-row-id": 0,
-    });
-    let blank: TableMetadata = serde_json::from_value(blank).map_err(nunatak_dialect::Error::internal)?;
+    let location = app.catalog().new_location(ident, uuid);
+    let blank = nunatak_table::stand_in_table(format.unwrap_or(USUAL_FORMAT), uuid, &location, spec_id)
+        .map_err(nunatak_dialect::Error::internal)?;
     updates::check_each(app, &blank, updates)?;
     let mut applied = updates::as_in_java(&blank, updates)?;
     // DuckDB adds its spec before it makes its schema current.

@@ -45,10 +45,21 @@ fn blank_table(
     let (version, properties) = split_properties(properties)?;
     let version = version.unwrap_or(FormatVersion::V3);
     check_schema(&schema, version)?;
-    // The crate's constructor renumbers fields. Starting from a stand-in schema avoids that, and as its id
-    // is -1 the real one gets 0. The two must differ.
-    let stand_in = json!({"id": 1, "name": "stand-in", "type": "int", "required": false});
-    let stand_in: Vec<_> = schema.as_struct().fields().is_empty().then_some(stand_in).into_iter().collect();
+    let blank = stand_in_table(version, uuid, location, spec_id)?;
+    let builder = blank.into_builder(None).add_current_schema(schema)?.remove_schemas(&[-1])?;
+    Ok(builder.set_properties(properties)?)
+}
+
+/// A table to start from, since the crate's constructor renumbers fields. Its schema is like no other and has the
+/// id -1, so the first real one gets 0.
+#[doc(hidden)]
+pub fn stand_in_table(
+    version: FormatVersion,
+    uuid: Uuid,
+    location: &str,
+    spec_id: i32,
+) -> Result<TableMetadata> {
+    let field = json!({"id": 0, "name": Uuid::new_v4(), "type": "int", "required": false});
     let blank = json!({
         "format-version": version,
         "table-uuid": uuid,
@@ -56,7 +67,7 @@ fn blank_table(
         "last-sequence-number": 0,
         "last-updated-ms": 0,
         "last-column-id": 0,
-        "schemas": [{"schema-id": -1, "type": "struct", "fields": stand_in}],
+        "schemas": [{"schema-id": -1, "type": "struct", "fields": [field]}],
         "current-schema-id": -1,
         "partition-specs": [{"spec-id": spec_id, "fields": []}],
         "default-spec-id": spec_id,
@@ -65,11 +76,8 @@ fn blank_table(
         "default-sort-order-id": 0,
         "next-row-id": 0,
     });
-    let blank: TableMetadata = serde_json::from_value(blank).map_err(|error| {
-        Error::new(ErrorKind::Internal, format!("Cannot start a table's metadata: {error}"))
-    })?;
-    let builder = blank.into_builder(None).add_current_schema(schema)?.remove_schemas(&[-1])?;
-    Ok(builder.set_properties(properties)?)
+    serde_json::from_value(blank)
+        .map_err(|error| Error::new(ErrorKind::Internal, format!("Cannot start a table's metadata: {error}")))
 }
 
 /// A table that no one sees until it is committed, so that it can appear together with its rows.

@@ -11,7 +11,7 @@ mod schema_edit;
 mod snapshot;
 mod summary;
 
-pub use self::create::{NewTable, new_table_metadata};
+pub use self::create::{NewTable, new_table_metadata, stand_in_table};
 pub(crate) use self::files::{FileId, Files, LiveFile, Manifests};
 pub(crate) use self::fit::check_still_fits;
 pub use self::insert::{Insert, append};

@@ -7,7 +7,7 @@ use nunatak_catalog::{Storage, is_s3};
 use object_store::ObjectStoreExt;
 
 use super::LoadedFile;
-use crate::scan::{Glob, Listed, find_files, folder_pairs};
+use crate::scan::{Glob, Listed, PathGlob, find_files, folder_pairs, steps};
 use crate::{Error, ErrorKind, Result};
 
 const HEADS_AT_ONCE: usize = 16;
@@ -34,7 +34,7 @@ pub enum SourceFilter<'a> {
 }
 
 /// The files at a path that is read as by [`ParquetFiles::open`](crate::ParquetFiles::open), in order of name.
-/// A step `**` stands for any number of folders. A file that several links lead to is given once.
+/// A file that several links lead to is given once.
 ///
 /// # Errors
 ///
@@ -48,7 +48,7 @@ pub async fn find_sources(
         Error::new(ErrorKind::MissingFile, what)
             .with_hint("Check the path. Names that start with `_` or `.` are skipped.")
     };
-    let mut found = find_at_any_depth(storage, path).await?;
+    let mut found = find_files(storage, path).await?;
     if found.is_empty() && !is_folder(storage, path) {
         return Err(missing(format!("No file matches {path}.")));
     }
@@ -56,16 +56,16 @@ pub async fn find_sources(
         SourceFilter::All => {}
         SourceFilter::Named(names) => {
             let wanted: HashSet<Vec<_>> = names.iter().map(|name| steps(name).collect()).collect();
-            found.retain(|file| wanted.contains(&steps_to(file)));
-            let present: HashSet<_> = found.iter().map(steps_to).collect();
+            found.retain(|file| wanted.contains(&file.steps()));
+            let present: HashSet<_> = found.iter().map(Listed::steps).collect();
             if let Some(name) = names.iter().find(|name| !present.contains(&steps(name).collect::<Vec<_>>()))
             {
                 return Err(missing(format!("There is no file {name} in {path}.")));
             }
         }
         SourceFilter::Pattern(pattern) => {
-            let globs = globs(steps(pattern))?;
-            found.retain(|file| matches(&globs, &steps_to(file)));
+            let glob = PathGlob::parse(steps(pattern))?;
+            found.retain(|file| glob.matches(&file.steps()));
         }
     }
     let source = |file: Listed| async move {
@@ -78,22 +78,6 @@ pub async fn find_sources(
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.state.location.clone()));
     Ok(files)
-}
-
-async fn find_at_any_depth(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
-    let before: String =
-        path.split_inclusive('/').take_while(|step| step.trim_end_matches('/') != "**").collect();
-    if before == path {
-        return find_files(storage, path).await;
-    }
-    let globs = globs(steps(path).skip_while(|step| !step.contains(Glob::SPECIAL)))?;
-    let mut found = find_files(storage, &format!("{before}*")).await?;
-    found.retain(|file| matches(&globs, &steps_to(file)));
-    Ok(found)
-}
-
-fn globs<'a>(steps: impl Iterator<Item = &'a str>) -> Result<Vec<Option<Glob>>> {
-    steps.map(|step| (step != "**").then(|| Glob::parse(step)).transpose()).collect()
 }
 
 impl LoadedFile {
@@ -115,28 +99,4 @@ fn is_folder(storage: &Storage, path: &str) -> bool {
         return path.ends_with('/') && !path.contains(Glob::SPECIAL);
     }
     std::path::Path::new(storage.real_location(path).as_deref().unwrap_or(path)).is_dir()
-}
-
-fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|step| !matches!(*step, "" | "."))
-}
-
-fn steps_to(file: &Listed) -> Vec<&str> {
-    file.folders.iter().map(String::as_str).chain(file.location.rsplit('/').next()).collect()
-}
-
-/// Tracks each number of steps that the globs so far can match. `None` is `**`.
-fn matches(globs: &[Option<Glob>], steps: &[&str]) -> bool {
-    let mut taken = vec![0];
-    for glob in globs {
-        let Some(&fewest) = taken.first() else { return false };
-        taken = match glob {
-            None => (fewest..=steps.len()).collect(),
-            Some(glob) => {
-                let fits = |at: &usize| steps.get(*at).is_some_and(|step| glob.matches(step));
-                taken.into_iter().filter(fits).map(|at| at + 1).collect()
-            }
-        };
-    }
-    !taken.is_empty()
 }

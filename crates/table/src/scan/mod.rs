@@ -52,7 +52,7 @@ mod source;
 mod statistics;
 
 pub use files::ParquetFiles;
-pub(crate) use files::{Glob, Listed, find_files, folder_pairs};
+pub(crate) use files::{Glob, Listed, PathGlob, find_files, folder_pairs, steps};
 pub use manifests::NullEvidence;
 pub(crate) use manifests::{list_manifests, partition_value_type, read_manifest, widened};
 pub use reader::TableReader;

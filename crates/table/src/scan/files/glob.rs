@@ -1,4 +1,4 @@
-//! Hadoop's glob patterns, for one name at a time.
+//! Hadoop's glob patterns for a name, and `**` for any number of folders.
 
 use std::ops::RangeInclusive;
 
@@ -82,6 +82,39 @@ impl Glob {
         let name: Vec<_> = name.chars().collect();
         self.alternatives.iter().any(|tokens| matches(tokens, &name))
     }
+}
+
+/// A pattern for each step of a path. `None` is `**`.
+pub(crate) struct PathGlob(Vec<Option<Glob>>);
+
+impl PathGlob {
+    pub fn parse<'a>(steps: impl Iterator<Item = &'a str>) -> Result<Self> {
+        steps
+            .map(|step| (step != "**").then(|| Glob::parse(step)).transpose())
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// Whether it matches the path, or a folder that leads to it.
+    pub fn matches(&self, steps: &[&str]) -> bool {
+        // Each number of steps that the globs so far can match.
+        let mut taken = vec![0];
+        for glob in &self.0 {
+            let Some(&fewest) = taken.first() else { return false };
+            taken = match glob {
+                None => (fewest..=steps.len()).collect(),
+                Some(glob) => {
+                    let fits = |at: &usize| steps.get(*at).is_some_and(|step| glob.matches(step));
+                    taken.into_iter().filter(fits).map(|at| at + 1).collect()
+                }
+            };
+        }
+        !taken.is_empty()
+    }
+}
+
+pub(crate) fn steps(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|step| !matches!(*step, "" | "."))
 }
 
 fn literal(character: char) -> Token {

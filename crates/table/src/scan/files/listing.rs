@@ -3,7 +3,7 @@
 use nunatak_catalog::{Storage, is_s3};
 use object_store::{ListResult, ObjectStoreExt};
 
-use super::glob::Glob;
+use super::glob::{Glob, PathGlob, steps};
 use crate::scan::failure::unreadable;
 use crate::{Error, ErrorKind, Result};
 
@@ -17,8 +17,27 @@ pub(crate) struct Listed {
     pub folders: Vec<String>,
 }
 
+impl Listed {
+    /// Its folders, and then its name.
+    pub fn steps(&self) -> Vec<&str> {
+        self.folders.iter().map(String::as_str).chain(self.location.rsplit('/').next()).collect()
+    }
+}
+
 /// In order of location.
 pub(crate) async fn find(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
+    let before: String =
+        path.split_inclusive('/').take_while(|step| step.trim_end_matches('/') != "**").collect();
+    if before == path {
+        return find_level_by_level(storage, path).await;
+    }
+    let glob = PathGlob::parse(steps(path).skip_while(|step| !step.contains(Glob::SPECIAL)))?;
+    let mut found = find_level_by_level(storage, &format!("{before}*")).await?;
+    found.retain(|file| glob.matches(&file.steps()));
+    Ok(found)
+}
+
+async fn find_level_by_level(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
     let (base, path) = split_base(path)?;
     // What exists under the very name wins, since a name may hold `[` or `*`.
     let location = format!("{base}{}", path.trim_end_matches('/'));

@@ -17,7 +17,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use nunatak_catalog::Storage;
 
 pub(crate) use self::folders::pairs as folder_pairs;
-pub(crate) use self::glob::Glob;
+pub(crate) use self::glob::{Glob, PathGlob, steps};
 pub(crate) use self::listing::{Listed, find as find_files};
 use super::column::{Column, schema_of};
 use super::condition;
@@ -52,7 +52,7 @@ impl ParquetFiles {
     /// Finds the files at `path`, and reads their footers.
     ///
     /// The path, which may be relative, names a file, a folder to read at every depth, or failing those a
-    /// glob with `*`, `?`, `[a-z]` and `{a,b}`. Names that start with `_` or `.` are skipped, unless
+    /// glob with `*`, `?`, `[a-z]`, `{a,b}` and `**`. Names that start with `_` or `.` are skipped, unless
     /// the path spells them out. Columns are matched by name, and come in the first file's order.
     ///
     /// # Errors

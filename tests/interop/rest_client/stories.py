@@ -154,8 +154,9 @@ def views(client: Client) -> None:
         ("DROP TABLE guarded", "WRONG_COMMAND_FOR_OBJECT_TYPE"),
         ("SHOW DEPENDENTS OF t", [["v.growing", [], "sound"], ["v.guarded", [], "sound"]]),
     )
-    done = client.run("check", "--format", "json", "-c", "ALTER TABLE v.t DROP COLUMN b")
+    done = client.run("check", "--format", "json", "-c", "ALTER TABLE v.t RENAME COLUMN b TO d")
     expect(done.stdout + done.stderr, (1, True), (done.returncode, "v.guarded" in done.stdout))
+    expect(f"CASCADE is advised in {done.stdout}", False, "TO d CASCADE" in done.stdout)
     client.play(("SELECT b FROM v.t", [[2]]))
 
 

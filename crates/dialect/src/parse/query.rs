@@ -155,6 +155,7 @@ impl Parser<'_> {
 
     fn select(&mut self) -> Result<Select> {
         let mut select = Select { from: self.after("FROM", Self::sources)?, ..Select::default() };
+        self.refuse(&["|>"])?;
         self.expect("SELECT")?;
         select.distinct = !self.eat("ALL") && self.eat("DISTINCT");
         select.items = self.list(Self::select_item)?;

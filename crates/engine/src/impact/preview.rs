@@ -118,9 +118,11 @@ impl Run {
                     ..Finding::new(String::new(), Effect::Invalid, message, fix)
                 });
             }
-            findings.extend(
-                tracker.findings().into_iter().map(|(finding, _)| with_cascade_advice(finding, script)),
-            );
+            let can_cascade = self.session.0.catalog.is_transactional();
+            findings.extend(tracker.findings().into_iter().map(|(finding, _)| match can_cascade {
+                true => with_cascade_advice(finding, script),
+                false => finding,
+            }));
             findings.extend(refusals.findings(&findings));
             findings.extend(losses.findings(&trial.before).await?);
             findings.sort_by_cached_key(|finding| {

@@ -17,7 +17,8 @@ Environment:
   NUNATAK_LOG              How much to log: error, warn, info (the default) or debug
 
 Example:
-  NUNATAK_TOKEN=$(openssl rand -hex 32) nunatak serve --listen 127.0.0.1:8181 --flight 127.0.0.1:8182";
+  export NUNATAK_TOKEN=$(openssl rand -hex 32)
+  nunatak serve --listen 127.0.0.1:8181 --flight 127.0.0.1:8182";
 
 #[derive(Debug, Args)]
 pub struct Serve {

@@ -1,31 +1,29 @@
 """Statements, ingestion and listings, as a notebook uses them."""
 
-import contextlib
-import io
-import os
 import re
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import polars as pl
 import pyarrow as pa
 from adbc_driver_flightsql import dbapi
 
 from ..services.server import Server
-from .client import connect, cursor_on, expect, fails, wait_for_statements
+from .client import SECONDS_TO_SETTLE, connect, cursor_on, expect, fails, wait_for_statements
 
 PAGE = Path(__file__).parents[3] / "docs" / "flight.md"
 
 
 def the_lines_of_the_manual_run(server: Server) -> None:
     [code] = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    names: dict[str, Any] = {}
-    with patch.dict(os.environ, NUNATAK_TOKEN=server.token), contextlib.redirect_stdout(io.StringIO()):
-        exec(code.replace("grpc://127.0.0.1:8182", server.listening["flight"]), names)
-    expect(names["slow"].rows(), [("cart", 240), ("pay", 512)])
+    code = code.replace("grpc://127.0.0.1:8182", server.listening["flight"]) + "print(slow.rows())"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], env=server.environment, timeout=SECONDS_TO_SETTLE
+    )
+    expect(printed.decode().splitlines()[-1], "[('cart', 240), ('pay', 512)]")
 
 
 def a_statement_has_run_when_execute_returns(server: Server) -> None:
@@ -45,6 +43,12 @@ def a_statement_has_run_when_execute_returns(server: Server) -> None:
         expect(other.execute("SELECT * FROM once ORDER BY id").fetchall(), [(1, None), (2, "it's 2")])
         expect(other.execute("SELECT count(*) FROM once.snapshots").fetchone(), (3,))
         db.commit()
+
+
+def a_parameter_is_announced_with_its_microseconds(server: Server) -> None:
+    with cursor_on(server) as cursor:
+        announced = cursor.adbc_prepare("SELECT CAST(? AS TIMESTAMP), CAST(? AS TIME)")
+        expect(announced.types, [pa.timestamp("us", "UTC"), pa.time64("us")])
 
 
 def results_that_are_never_read_hold_nothing_up(server: Server) -> None:
@@ -132,6 +136,7 @@ def tools_can_list_the_catalog(server: Server) -> None:
 STORIES = [
     the_lines_of_the_manual_run,
     a_statement_has_run_when_execute_returns,
+    a_parameter_is_announced_with_its_microseconds,
     results_that_are_never_read_hold_nothing_up,
     errors_say_what_is_wrong,
     a_prepared_statement_follows_its_view,

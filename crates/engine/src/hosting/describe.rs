@@ -44,11 +44,16 @@ impl Run {
         };
         self.permit(&statement)?;
         let columns = match self.result_columns(&statement).await {
-            Err(_) if count > 0 => None,
+            Err(error) if count > 0 && !is_unknown_name(&error) => None,
             columns => columns?,
         };
-        if count > 0 {
-            self.bind_for_parameters(&statement).await;
+        // Left for the run, it would be hidden: JDBC refuses to bind a number where no type was found.
+        if count > 0
+            && let Err(error) = self.bind_for_parameters(&statement).await
+            && is_unknown_name(&error)
+            && !evolves(&statement)
+        {
+            return Err(error);
         }
         let wanted = |parameter: &Arc<Parameter>| match &**parameter {
             Parameter::Open(wanted) => wanted.get().cloned(),
@@ -73,13 +78,33 @@ impl Run {
     }
 
     /// Lets the binder note the types of the parameters, as far as it gets.
-    async fn bind_for_parameters(&self, statement: &Statement) {
+    async fn bind_for_parameters(&self, statement: &Statement) -> Result<()> {
         match statement {
-            Statement::Insert(insert) => drop(self.bind_insert(insert).await),
-            Statement::RowChange(change) => drop(self.bind_rows(change).await),
+            Statement::Insert(insert) => self.bind_insert(insert).await.map(drop),
+            Statement::RowChange(change) => self.bind_rows(change).await.map(drop),
             Statement::CreateTable(CreateTable { query: Some(query), .. })
-            | Statement::CopyTo(CopyTo { query, .. }) => drop(self.query(query).await),
-            _ => {}
+            | Statement::CopyTo(CopyTo { query, .. }) => self.query(query).await.map(drop),
+            _ => Ok(()),
         }
+    }
+}
+
+/// No value of a parameter mends it.
+fn is_unknown_name(error: &Error) -> bool {
+    matches!(
+        error.class(),
+        ErrorClass::TABLE_OR_VIEW_NOT_FOUND
+            | ErrorClass::UNRESOLVED_COLUMN
+            | ErrorClass::UNRESOLVED_COLUMN_WITHOUT_SUGGESTION
+            | ErrorClass::UNRESOLVED_ROUTINE
+    )
+}
+
+/// Whether the values may add columns to the table.
+fn evolves(statement: &Statement) -> bool {
+    match statement {
+        Statement::Insert(insert) => insert.evolves,
+        Statement::RowChange(change) => change.evolves,
+        _ => false,
     }
 }

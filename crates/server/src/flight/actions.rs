@@ -33,12 +33,13 @@ impl Flight {
         &self,
         caller: &Caller,
         Action { r#type, body }: Action,
+        is_adbc: bool,
     ) -> Result<Option<Vec<u8>>> {
         Ok(Some(match r#type.as_str() {
             PREPARE => {
                 let request: ActionCreatePreparedStatementRequest = unpacked(&body)?;
                 no_transaction(request.transaction_id.as_ref())?;
-                self.prepare(caller, &request.query)
+                self.prepare(caller, &request.query, is_adbc)
                     .await
                     .inspect_err(|_| caller.sql.fail_transaction())?
                     .as_any()

@@ -114,7 +114,7 @@ fn identify(
     }
     let begin = |can_return| clients.begin(&flight.server.host, access, &link.closed, can_return);
     // These will use their key, so a proxy may carry many of them on one connection.
-    let caller = if is_handshake || texts(headers, USER_AGENT).any(|agent| agent.starts_with(ADBC_AGENT)) {
+    let caller = if is_handshake || is_adbc(headers) {
         begin(true)
     } else {
         let keys = &mut *locked(&link.keys);
@@ -124,6 +124,10 @@ fn identify(
         }
     };
     Ok((caller.map_err(status)?, true))
+}
+
+pub(super) fn is_adbc(headers: &HeaderMap) -> bool {
+    texts(headers, USER_AGENT).any(|agent| agent.starts_with(ADBC_AGENT))
 }
 
 fn texts(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {

@@ -5,8 +5,10 @@ use arrow_flight::sql::metadata::{
     SqlInfoData, SqlInfoDataBuilder, XdbcTypeInfo, XdbcTypeInfoData, XdbcTypeInfoDataBuilder,
 };
 use arrow_flight::sql::{
-    Nullable, Searchable, SqlInfo, SqlNullOrdering as NullOrder, SqlSupportedCaseSensitivity,
-    SqlSupportedTransaction, XdbcDataType,
+    Nullable, Searchable, SqlInfo, SqlNullOrdering as NullOrder, SqlOuterJoinsSupportLevel as OuterJoins,
+    SqlSupportedCaseSensitivity, SqlSupportedGroupBy as GroupBy, SqlSupportedResultSetType as ResultSet,
+    SqlSupportedSubqueries as Subqueries, SqlSupportedTransaction, SqlSupportedUnions as Unions,
+    XdbcDataType,
 };
 use nunatak_dialect::{MAX_DECIMAL_PRECISION, MAX_STATEMENT_BYTES};
 
@@ -59,11 +61,30 @@ pub(super) fn server(access: Access) -> Result<SqlInfoData> {
     ] {
         info.append(name, false);
     }
+    for (name, members) in [
+        (
+            SqlSupportedGroupBy,
+            &[GroupBy::SqlGroupByUnrelated as i32, GroupBy::SqlGroupByBeyondSelect as i32][..],
+        ),
+        (SqlSupportedUnions, &[Unions::SqlUnion as i32, Unions::SqlUnionAll as i32]),
+        (
+            SqlSupportedSubqueries,
+            &[
+                Subqueries::SqlSubqueriesInComparisons as i32,
+                Subqueries::SqlSubqueriesInExists as i32,
+                Subqueries::SqlSubqueriesInIns as i32,
+            ],
+        ),
+        (SqlSupportedResultSetTypes, &[ResultSet::SqlResultSetTypeForwardOnly as i32]),
+    ] {
+        info.append(name, members.iter().map(|member| 1_i32 << member).sum::<i32>());
+    }
     let any_case = SqlSupportedCaseSensitivity::SqlCaseSensitivityCaseInsensitive as i32;
     info.append(SqlIdentifierCase, any_case);
     info.append(SqlQuotedIdentifierCase, any_case);
     info.append(FlightSqlServerReadOnly, access == Access::ReadOnly);
     info.append(FlightSqlServerTransaction, SqlSupportedTransaction::None as i32);
+    info.append(SqlOuterJoinsSupportLevel, OuterJoins::SqlFullOuterJoins as i32);
     info.append(SqlNullOrdering, NullOrder::SqlNullsSortedLow as i32);
     info.append(SqlMaxStatementLength, MAX_STATEMENT_BYTES as i64);
     info.build()

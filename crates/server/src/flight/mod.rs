@@ -6,6 +6,7 @@ mod gate;
 mod info;
 mod listings;
 mod output;
+mod parameters;
 mod prepared;
 mod results;
 mod service;

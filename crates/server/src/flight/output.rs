@@ -25,14 +25,14 @@ pub(super) type Messages = BoxStream<'static, Result<FlightData>>;
 const MESSAGE_BYTES: usize = 1 << 20;
 const MAX_ROW_BYTES: usize = 64 << 20;
 
-/// Any column of a result may be null.
+/// Any column of a result may be null. None has its comment, which JDBC would take for its name.
 pub(super) fn result_schema(columns: &[Field]) -> Schema {
-    Schema::new(fields(columns, |column, field| field.with_metadata(metadata(column))))
+    Schema::new(fields(columns, |column, field| field.with_metadata(metadata(&column.ty, None))))
 }
 
 pub(super) fn table_schema(columns: &[Field]) -> Schema {
     Schema::new(fields(columns, |column, field| {
-        field.with_metadata(metadata(column)).with_nullable(column.nullable)
+        field.with_metadata(metadata(&column.ty, column.comment.clone())).with_nullable(column.nullable)
     }))
 }
 
@@ -71,12 +71,12 @@ pub(super) fn data_type(ty: &SqlType) -> DataType {
     }
 }
 
-fn metadata(column: &Field) -> HashMap<String, String> {
-    let mut entries = vec![("TYPE_NAME", column.ty.as_nullable().sql())];
-    if let SqlType::Decimal(precision, scale) = column.ty {
+fn metadata(ty: &SqlType, comment: Option<String>) -> HashMap<String, String> {
+    let mut entries = vec![("TYPE_NAME", ty.as_nullable().sql())];
+    if let SqlType::Decimal(precision, scale) = ty {
         entries.extend([("PRECISION", precision.to_string()), ("SCALE", scale.to_string())]);
     }
-    entries.extend(column.comment.clone().map(|comment| ("REMARKS", comment)));
+    entries.extend(comment.map(|comment| ("REMARKS", comment)));
     entries.into_iter().map(|(key, value)| (format!("ARROW:FLIGHT:SQL:{key}"), value)).collect()
 }
 

@@ -21,7 +21,7 @@ use super::output::{Messages, messages, result_schema};
 use super::statements::{endpoint, no_transaction};
 use super::status::{malformed, status};
 use super::upload::Upload;
-use super::{Flight, actions, listings};
+use super::{Flight, actions, gate, listings};
 
 pub(super) struct Service(pub Arc<Flight>);
 
@@ -67,11 +67,14 @@ impl FlightService for Service {
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
+        let is_adbc = gate::is_adbc(request.metadata().as_ref());
         let (caller, action) = opened(request)?;
         if !actions::NAMES.contains(&action.r#type.as_str()) {
             return Err(unimplemented("this action"));
         }
-        Ok(replies(self.0.act(&caller, action).await.map_err(status)?.map(arrow_flight::Result::new)))
+        Ok(replies(
+            self.0.act(&caller, action, is_adbc).await.map_err(status)?.map(arrow_flight::Result::new),
+        ))
     }
 
     async fn list_actions(&self, _: Request<Empty>) -> Reply<Self::ListActionsStream> {

@@ -10,7 +10,7 @@ use arrow_flight::sql::{
 use arrow_flight::{FlightEndpoint, FlightInfo, Ticket};
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{self as arrow, Schema};
+use datafusion::arrow::datatypes::Schema;
 use futures::TryStreamExt;
 use nunatak_dialect::names::{quoted, same_name};
 use nunatak_dialect::{Error, ErrorClass, Field, Result, SqlType};
@@ -21,7 +21,8 @@ use prost::Message;
 use super::Flight;
 use super::clients::Caller;
 use super::listings::levels;
-use super::output::{data_type, messages, result_schema};
+use super::output::{messages, result_schema};
+use super::parameters::parameter_schema;
 use super::status::malformed;
 use super::upload::Upload;
 
@@ -76,18 +77,15 @@ impl Flight {
         &self,
         caller: &Caller,
         sql: &str,
+        is_adbc: bool,
     ) -> Result<ActionCreatePreparedStatementResult> {
         let Description { parameters, columns } = self.describe(caller, sql, None).await?;
         // JDBC runs a statement with no columns as an update, and takes a query's true columns from its result.
         let columns = columns.unwrap_or_else(|| vec![Field::new("result", SqlType::String, true)]);
-        let parameter = |(ty, number): (Option<SqlType>, usize)| {
-            arrow::Field::new(format!("parameter_{number}"), data_type(&parameter_type(ty)), true)
-        };
-        let parameters = Schema::new(parameters.into_iter().zip(1..).map(parameter).collect::<Vec<_>>());
         let encoded = |schema: &Schema| FlightInfo::new().try_with_schema(schema).map(|info| info.schema);
         Ok(ActionCreatePreparedStatementResult {
             dataset_schema: encoded(&result_schema(&columns))?,
-            parameter_schema: encoded(&parameters)?,
+            parameter_schema: encoded(&parameter_schema(&parameters, is_adbc))?,
             prepared_statement_handle: caller
                 .prepared
                 .add(sql, &self.allowance(caller.access).prepared_bytes)?,
@@ -145,15 +143,6 @@ async fn run(caller: &Caller, sql: &str, parameters: Option<RecordBatch>) -> Res
 /// The answer to an update has no room for them.
 fn log_notices(rows: &Rows) {
     rows.notices().iter().for_each(|detail| tracing::info!(detail, "notice"));
-}
-
-/// JDBC forces each value into this type, and cuts a number that is too large for it without a word.
-fn parameter_type(wanted: Option<SqlType>) -> SqlType {
-    match wanted {
-        Some(ty) if ty.is_integral() => SqlType::BigInt,
-        Some(ty) if ty.is_floating() => SqlType::Double,
-        other => other.unwrap_or(SqlType::String),
-    }
 }
 
 /// With no location, so that the client fetches from where it asked.

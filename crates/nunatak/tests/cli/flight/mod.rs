@@ -2,6 +2,7 @@
 
 mod access;
 mod ingestion;
+mod jdbc;
 mod listings;
 mod sessions;
 mod statements;

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from ..services.server import Server
 from .client import connect, cursor_on, expect, fails, wait_for_statements
 
 ENDLESS = "SELECT sum(id % 7) AS total FROM range(1000000000000000)"
+SOME_ROWS_THEN_SILENCE = "SELECT id FROM range(1000000000000000) WHERE id % 100000000000000 < 100000"
 WAITING_CLIENT = """
 import os, sys
 from adbc_driver_flightsql import dbapi
@@ -89,19 +91,29 @@ def a_session_outlives_a_break_in_the_network(server: Server) -> None:
 
 def a_cancelled_statement_stops(server: Server) -> None:
     with cursor_on(server) as cursor, ThreadPoolExecutor(1) as pool:
-        for sql in (ENDLESS, f"CREATE TABLE never AS {ENDLESS}"):
-            cursor.adbc_prepare(sql)
-            running = pool.submit(lambda text: cursor.execute(text).fetchall(), sql)
+
+        def cancel(work: Callable[[], object]) -> None:
+            running = pool.submit(work)
             wait_for_statements(server, 1)
             cursor.adbc_cancel()
             with fails("ancel"):
                 running.result()
             wait_for_statements(server, 0)
+
+        # The row proves that the fetch has begun. Before that, the server would hear of no cancellation.
+        cursor.execute(SOME_ROWS_THEN_SILENCE).fetchone()
+        cancel(cursor.fetchall)
+        creation = f"CREATE TABLE never AS {ENDLESS}"
+        cursor.adbc_prepare(creation)
+        # Preparing counts as a statement, until just after its reply.
+        wait_for_statements(server, 0)
+        cancel(lambda: cursor.execute(creation))
         expect(cursor.execute("SHOW TABLES LIKE 'never'").fetchall(), [])
 
 
 def a_client_that_is_killed_frees_its_work(server: Server) -> None:
     command = [sys.executable, "-c", WAITING_CLIENT, server.listening["flight"], ENDLESS]
+    wait_for_statements(server, 0)
     with subprocess.Popen(command, env=server.environment) as client:
         try:
             wait_for_statements(server, 1)

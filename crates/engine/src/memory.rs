@@ -45,6 +45,10 @@ impl Budget {
         self.limit / SHARES
     }
 
+    fn has_room_for(&self, bytes: usize) -> bool {
+        self.used.load(Ordering::Relaxed).saturating_add(bytes) <= self.limit
+    }
+
     pub fn executor(self: &Arc<Self>) -> Result<Executor> {
         executor_within(self.share(), Some(Arc::clone(self)))
     }
@@ -135,7 +139,7 @@ impl MemoryPool for Pool {
         }
         let (operator, mebibytes) = (reservation.consumer().name(), self.limit >> 20);
         let shortage = match &self.budget {
-            Some(budget) if budget.used.load(Ordering::Relaxed).saturating_add(additional) > budget.limit => {
+            Some(budget) if additional <= self.limit && !budget.has_room_for(additional) => {
                 "the memory that other queries leave".to_owned()
             }
             _ if self.shared.try_grow(reservation, additional).is_ok() => {

@@ -129,6 +129,56 @@ async fn windows_and_large_constants_count_towards_the_share() {
 }
 
 #[tokio::test]
+async fn copies_of_a_large_array_are_refused_before_they_are_made() {
+    let server = Served::start(&["--memory-limit", "64M"]);
+    let mut client = server.client().await;
+    // With 30,000 each would make hundreds of megabytes of copies, or more. With 30, each gives 900.
+    let all = "(SELECT collect_list(id) a FROM range(N))";
+    for query in [
+        format!("SELECT sum(size(filter(a, x -> x + id >= 0))) FROM range(N), {all}"),
+        format!("SELECT sum(size(filter(a, x -> x + id >= 0))) FROM range(N) JOIN {all} ON id <= size(a)"),
+        format!(
+            "SELECT sum(size(filter(a, x -> x + id >= 0))) FROM range(N) JOIN {all} ON id DIV N = a[0] DIV N"
+        ),
+        format!("SELECT sum(size(filter(a, x -> x + e >= 0))) FROM (SELECT explode(a) e, a FROM {all})"),
+        format!("SELECT sum(size(b)) FROM (SELECT id, {all} b FROM range(N) ORDER BY -id LIMIT 20000)"),
+        "SELECT sum(size(a)) FROM (SELECT collect_list(id) OVER () a FROM range(N))".into(),
+        "SELECT 2 * sum(size(a)) - 30 FROM (SELECT collect_set(id) OVER (ORDER BY id) a FROM range(N))"
+            .into(),
+        "SELECT sum(size(a)) FROM (SELECT collect_list(id) OVER (PARTITION BY id DIV 999) a FROM range(N))"
+            .into(),
+    ] {
+        let with =
+            |rows: &str| query.replace("(N)", &format!("({rows})")).replace("DIV N", &format!("DIV {rows}"));
+        assert_eq!(client.rows(&with("30")).await, "900", "{query}");
+        let refusal = status(client.ask(&with("30000")).await.map(drop));
+        assert!(refusal.message().contains("its share of the memory limit"), "{query}: {refusal}");
+    }
+    let one_large = "(SELECT id, sequence(1, IF(id = 7, 500000, 1)) a FROM range(20000))";
+    let one_to_one = format!(
+        "SELECT sum(size(filter(a, x -> x + r.id > 0))) FROM {one_large} JOIN range(20000) r USING (id)"
+    );
+    for (query, answer) in [
+        (&*one_to_one, "519999"),
+        ("SELECT sum(size(a)) FROM (SELECT collect_set(id % 3) OVER () a FROM range(30000))", "90000"),
+        (
+            "SELECT max(size(a)) FROM (SELECT collect_list(id) OVER (ORDER BY id ROWS 2 PRECEDING) a FROM range(9000))",
+            "3",
+        ),
+        (
+            "SELECT count(e) FROM (SELECT explode(a) e FROM (SELECT collect_list(id) a FROM range(30000)))",
+            "30000",
+        ),
+        (
+            "SELECT sum(get((SELECT collect_list(1) FROM range(30000)), CAST(id AS INT))) FROM range(3000)",
+            "3000",
+        ),
+    ] {
+        assert_eq!(client.rows(query).await, answer, "{query}");
+    }
+}
+
+#[tokio::test]
 async fn a_shutdown_lets_a_result_be_read_to_its_end() {
     let mut server = Served::start(&[]);
     let (mut client, _idle) = (server.client().await, server.client().await);

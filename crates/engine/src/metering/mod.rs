@@ -1,20 +1,25 @@
 //! Charges a client's statement for memory that DataFusion's operators take without asking, and makes its joins
 //! give up their threads, so that it can be cancelled and others can run.
+//!
+//! A batch of copies of one large array can be larger than the machine, so copies are charged before they are made.
+
+mod collections;
+mod constants;
+mod generators;
+mod joins;
+mod width;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
@@ -23,10 +28,9 @@ use crate::rows::slices;
 use crate::run::Run;
 use crate::tap::{Passed, tapped};
 
-/// Less than this in each row is not worth an operator.
-const LARGE_CONSTANT_BYTES: usize = 4 << 10;
 /// A join may compare a batch with every row of its other side, and doesn't yield while its filter rejects them.
 const LOOPED_ROWS: usize = 256;
+const METER: &str = "MeterExec";
 const WINDOW: &str = "a window function";
 
 impl Run {
@@ -35,7 +39,8 @@ impl Run {
         if self.rights().is_none() {
             return Ok(plan);
         }
-        Ok(plan.transform_up(|node| meter(node)?.transform_data(yielding)).classify()?.data)
+        let passes = [collections::meter, generators::meter, joins::meter, constants::meter, meter, yielding];
+        passes.into_iter().try_fold(plan, |plan, pass| Ok(plan.transform_up(pass).classify()?.data))
     }
 }
 
@@ -73,8 +78,6 @@ enum Charge {
     MovingWindow(Arc<[AtomicUsize]>),
     /// The meter above such a window, which does the counting.
     Refund(Arc<[AtomicUsize]>),
-    /// It writes this many bytes into each row of a batch.
-    Constants(usize),
     /// It takes time rather than memory.
     Loop,
 }
@@ -88,24 +91,14 @@ impl Charge {
             let partitions = node.properties().output_partitioning().partition_count();
             return Some(Self::MovingWindow((0..partitions).map(|_| AtomicUsize::new(0)).collect()));
         }
-        if node.is::<NestedLoopJoinExec>()
+        let loops = node.is::<NestedLoopJoinExec>()
             || node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.filter().is_some())
-            || node.downcast_ref::<SortMergeJoinExec>().is_some_and(|join| join.filter().is_some())
-        {
-            return Some(Self::Loop);
-        }
-        let outputs = node.downcast_ref::<ProjectionExec>()?.expr().iter();
-        let constants =
-            outputs.filter_map(|output| output.expr.downcast_ref::<Literal>()).map(Literal::value);
-        // The rows of a string share its bytes.
-        let bytes =
-            constants.filter(|value| !matches!(value, ScalarValue::Utf8View(_))).map(ScalarValue::size);
-        let bytes = bytes.filter(|bytes| *bytes >= LARGE_CONSTANT_BYTES).sum();
-        (bytes > 0).then_some(Self::Constants(bytes))
+            || node.downcast_ref::<SortMergeJoinExec>().is_some_and(|join| join.filter().is_some());
+        loops.then_some(Self::Loop)
     }
 
     fn on(self, input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
-        tapped(input, "MeterExec", move |batches, partition, context| self.levy(batches, partition, context))
+        tapped(input, METER, move |batches, partition, context| self.levy(batches, partition, context))
     }
 
     fn levy(&self, batches: SendableRecordBatchStream, partition: usize, context: &TaskContext) -> Passed {
@@ -122,10 +115,10 @@ impl Charge {
                     batches.map_ok(|batch| stream::iter(slices(batch, LOOPED_ROWS).map(Ok))).try_flatten();
                 small.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed()
             }
-            Charge::Window => charged(batches, WINDOW, context, move |batch| with(batch).0),
+            Charge::Window => charged(batches, WINDOW, context, move |batch| Ok(with(batch).0)),
             Charge::MovingWindow(given) => charged(batches, WINDOW, context, move |batch| {
                 let (bytes, rows) = with(batch);
-                bytes / rows.max(1) * rows.saturating_sub(given[partition].load(Ordering::Relaxed))
+                Ok(bytes / rows.max(1) * rows.saturating_sub(given[partition].load(Ordering::Relaxed)))
             }),
             Charge::Refund(given) => {
                 given[partition].store(0, Ordering::Relaxed);
@@ -135,9 +128,6 @@ impl Charge {
                     })
                     .boxed()
             }
-            Charge::Constants(bytes) => charged(batches, "a constant for every row", context, move |batch| {
-                bytes.saturating_mul(batch.num_rows())
-            }),
         }
     }
 }
@@ -155,10 +145,10 @@ fn charged(
     batches: SendableRecordBatchStream,
     user: &str,
     context: &TaskContext,
-    mut held: impl FnMut(&RecordBatch) -> usize + Send + 'static,
+    mut held: impl FnMut(&RecordBatch) -> Result<usize> + Send + 'static,
 ) -> Passed {
     let reservation = MemoryConsumer::new(user).register(context.memory_pool());
     batches
-        .map(move |batch| batch.and_then(|batch| reservation.try_resize(held(&batch)).map(|()| batch)))
+        .map(move |batch| batch.and_then(|batch| reservation.try_resize(held(&batch)?).map(|()| batch)))
         .boxed()
 }

@@ -1,0 +1,101 @@
+//! A join copies a row once for each of its matches. Counting rows by the hash of their keys tells how many those are.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::hash_utils::{RandomState, create_hashes};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::Result;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+
+use super::width::{Latest, has_wide_column, row_widths};
+use super::{METER, charged};
+use crate::tap::tapped;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// Keys that share one are taken to match.
+const BUCKETS: usize = 1 << 14;
+
+/// Puts a meter on both inputs of a join that may copy something wide.
+pub(super) fn meter(node: Plan) -> Result<Transformed<Plan>> {
+    let (keys, has_filter) = if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+        (join.on(), join.filter().is_some())
+    } else if let Some(join) = node.downcast_ref::<SortMergeJoinExec>() {
+        (join.on(), join.filter().is_some())
+    } else if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() {
+        (&[][..], join.filter().is_some())
+    } else if node.is::<CrossJoinExec>() {
+        (&[][..], false)
+    } else {
+        return Ok(Transformed::no(node));
+    };
+    let takes_wide_rows = node.children().iter().any(|input| has_wide_column(&input.schema()));
+    if !(takes_wide_rows && (has_filter || has_wide_column(&node.schema()))) {
+        return Ok(Transformed::no(node));
+    }
+    let (left, right) = keys.iter().cloned().unzip();
+    let mut sides = [left, right].map(|keys| Arc::new(Side::new(keys)));
+    node.map_children(|input| {
+        let metered = meter_side(input, sides.clone());
+        sides.reverse();
+        Ok(Transformed::yes(metered))
+    })
+}
+
+fn meter_side(input: Plan, sides: [Arc<Side>; 2]) -> Plan {
+    tapped(input, METER, move |batches, _, context| {
+        let ([ours, theirs], mut latest) = (sides.clone(), Latest::new(context));
+        charged(batches, "a join that repeats a large value", context, move |batch| {
+            let mut most = 0;
+            for (at, width) in ours.buckets_of(batch)?.zip(row_widths(batch, 0..batch.num_columns())) {
+                ours.buckets[at].add(width);
+                let (matches, their_width) = theirs.buckets[at].rows_and_mean_width();
+                // A join gives out one batch at a time, however many matches a row has.
+                most = most.max(latest.with(matches.min(latest.batch_rows), width + their_width));
+            }
+            Ok(most)
+        })
+    })
+}
+
+/// The rows that have gone into one side of a join.
+struct Side {
+    keys: Vec<Arc<dyn PhysicalExpr>>,
+    buckets: Vec<Bucket>,
+}
+
+impl Side {
+    fn new(keys: Vec<Arc<dyn PhysicalExpr>>) -> Self {
+        let count = if keys.is_empty() { 1 } else { BUCKETS };
+        Self { keys, buckets: (0..count).map(|_| Bucket::default()).collect() }
+    }
+
+    fn buckets_of(&self, batch: &RecordBatch) -> Result<impl Iterator<Item = usize>> {
+        let keys = self.keys.iter().map(|key| key.evaluate(batch)?.into_array(batch.num_rows()));
+        let mut hashes = vec![0; batch.num_rows()];
+        create_hashes(&keys.collect::<Result<Vec<_>>>()?, &RandomState::default(), &mut hashes)?;
+        Ok(hashes.into_iter().map(|hash| hash as usize % self.buckets.len()))
+    }
+}
+
+#[derive(Default)]
+struct Bucket {
+    rows: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+impl Bucket {
+    fn add(&self, width: usize) {
+        self.rows.fetch_add(1, Ordering::Relaxed);
+        self.bytes.fetch_add(width, Ordering::Relaxed);
+    }
+
+    fn rows_and_mean_width(&self) -> (usize, usize) {
+        let rows = self.rows.load(Ordering::Relaxed);
+        (rows, self.bytes.load(Ordering::Relaxed) / rows.max(1))
+    }
+}

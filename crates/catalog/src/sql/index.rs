@@ -99,6 +99,14 @@ impl Rows<'_> {
             compare!(pointers except files),
             " LIMIT 1) AS gaps"
         );
+        /// PostgreSQL compares sets slowly, so it does that only if the sums of their 64-bit hashes differ.
+        const IF_SUMS_DIFFER: &str = concat!(
+            " WHERE (SELECT sum(coalesce(hashtextextended(metadata_location, 0), 1)) FROM (",
+            compare!(pointers),
+            ") AS p) IS DISTINCT FROM (SELECT sum(hashtextextended(metadata_location, 0)) FROM (",
+            compare!(files),
+            ") AS f)"
+        );
         if self.layout == Layout::V0 {
             return Ok(Some(Vec::new()));
         }
@@ -111,7 +119,8 @@ impl Rows<'_> {
             }
         }
         let (sql, words) = search_for(words);
-        let rows = in_use(self.run(AssertSqlSafe(sql + ANY_GAP), &words).await?);
+        let sql = sql + ANY_GAP + if self.is_postgres() { IF_SUMS_DIFFER } else { "" };
+        let rows = in_use(self.run(AssertSqlSafe(sql), &words).await?);
         let is_complete = rows.iter().all(|(_, _, file)| file.is_some());
         is_complete.then(|| rows.into_iter().map(view_of).collect()).transpose()
     }

@@ -58,6 +58,8 @@ pub(super) fn file_at(path: &str) -> Result<String> {
 pub(super) struct File {
     name: String,
     pool: SqlitePool,
+    /// One connection, whose cache of pages stays valid until another process writes.
+    for_writes: SqlitePool,
     /// Held for the whole of a write.
     writer: Mutex<()>,
     /// Shared by readers, and taken from them only for a `COMMIT`, as SQLite's own lock is.
@@ -74,14 +76,17 @@ impl File {
             .create_if_missing(!read_only)
             .busy_timeout(LOCK_WAIT)
             .synchronous(SqliteSynchronous::Extra);
-        let pool = SqlitePoolOptions::new()
-            .max_connections(MAX_CONNECTIONS)
-            .acquire_timeout(2 * LOCK_WAIT)
-            .test_before_acquire(false)
-            .idle_timeout(None)
-            .max_lifetime(None)
-            .connect_lazy_with(options);
-        Self { name, pool, writer: Mutex::default(), content: RwLock::default() }
+        let pool_of = |connections| {
+            SqlitePoolOptions::new()
+                .max_connections(connections)
+                .acquire_timeout(2 * LOCK_WAIT)
+                .test_before_acquire(false)
+                .idle_timeout(None)
+                .max_lifetime(None)
+                .connect_lazy_with(options.clone())
+        };
+        let (pool, for_writes) = (pool_of(MAX_CONNECTIONS), pool_of(1));
+        Self { name, pool, for_writes, writer: Mutex::default(), content: RwLock::default() }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -115,7 +120,7 @@ impl File {
         let turn = timeout(LOCK_WAIT, self.writer.lock()).await;
         let _turn = turn.map_err(|_| sqlx::Error::PoolTimedOut)?;
         // A deferred transaction that reads and then writes fails at once when it meets another writer.
-        let transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        let transaction = self.for_writes.begin_with("BEGIN IMMEDIATE").await?;
         Ok(Connection::Writer { transaction, content: &self.content, _turn })
     }
 

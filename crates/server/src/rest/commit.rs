@@ -167,8 +167,7 @@ impl Commit {
         if old.current_schema_id() == next.current_schema_id() {
             return false;
         }
-        let Ok(refs) = nunatak_table::table_refs(base) else { return false };
-        if refs.is_empty() && old.snapshots().len() == 0 {
+        if old.snapshots().len() == 0 {
             // With no branch to remove, it is known by setting a whole layout, whatever the schema was.
             let has = |is_it: fn(&TableUpdate) -> bool| self.updates.iter().any(is_it);
             let needs_schema =
@@ -187,7 +186,11 @@ impl Commit {
         };
         let removes =
             |name: &str| self.updates.contains(&TableUpdate::RemoveSnapshotRef { ref_name: name.to_owned() });
-        refs.iter().all(|(name, head)| !head.is_branch() || name == MAIN_BRANCH && removes(name))
+        // Listing the refs scans all the metadata, so it comes last.
+        (old.current_snapshot_id().is_none() || removes(MAIN_BRANCH))
             && !self.updates.iter().any(keeps_old_files)
+            && nunatak_table::table_refs(base).is_ok_and(|refs| {
+                refs.iter().all(|(name, head)| !head.is_branch() || name == MAIN_BRANCH && removes(name))
+            })
     }
 }

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::schema::{INITIAL_DEFAULT, WRITE_DEFAULT, Withheld};
+use super::time_fields::is_by_two_time_fields;
 use super::{corrupt, items, items_mut, unsupported};
 use crate::error::Result;
 use crate::fields::map_fields;
@@ -38,6 +39,13 @@ pub(super) fn parse(mut document: Value, withheld: &[Withheld]) -> Result<TableM
     })?;
     if schemas.is_none() && refs.is_empty() {
         return Ok(metadata);
+    }
+    if is_by_two_time_fields(metadata.default_partition_spec()) {
+        let feature = if refs.is_empty() { "a non-finite default" } else { "a tag or a branch in format 1" };
+        return Err(unsupported(format!(
+            "it has both {feature} and two time fields of one column in its partitioning, which is not supported. \
+             Drop the coarser field"
+        )));
     }
     let mut builder = keeping_time(&metadata)?;
     if let Some((schemas, current_id)) = schemas {

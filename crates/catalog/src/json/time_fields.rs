@@ -34,9 +34,11 @@ pub(crate) fn has_two_time_fields(table: &TableMetadata, updates: &[TableUpdate]
         TableUpdate::AddSpec { spec } => are_two(spec.fields().iter().map(|it| (it.source_id, it.transform))),
         _ => false,
     };
-    let has_two =
-        |spec: &PartitionSpecRef| are_two(spec.fields().iter().map(|it| (it.source_id, it.transform)));
-    table.partition_specs_iter().any(has_two) || updates.iter().any(adds_two)
+    table.partition_specs_iter().any(is_by_two_time_fields) || updates.iter().any(adds_two)
+}
+
+pub(super) fn is_by_two_time_fields(spec: &PartitionSpecRef) -> bool {
+    are_two(spec.fields().iter().map(|it| (it.source_id, it.transform)))
 }
 
 fn are_two(fields: impl Iterator<Item = (i32, Transform)>) -> bool {

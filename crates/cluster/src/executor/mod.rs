@@ -136,13 +136,13 @@ struct Worker<'a> {
 impl Worker<'_> {
     /// Ends only if the scheduler refuses it.
     async fn work(&self) -> Error {
-        let mut is_news = true;
+        let mut last_cause = None;
         loop {
-            let Err(error) = self.membership(&mut is_news).await;
+            let Err(error) = self.membership(&mut last_cause).await;
             if error.class() != ErrorClass::CLUSTER_UNAVAILABLE {
                 return error;
             }
-            if std::mem::take(&mut is_news) {
+            if last_cause.replace(error.message().to_owned()).as_deref() != Some(error.message()) {
                 tracing::warn!(cause = error.message(), "waiting for the scheduler");
             }
             tokio::time::sleep(PAUSE_BEFORE_JOINING_AGAIN).await;
@@ -150,7 +150,7 @@ impl Worker<'_> {
     }
 
     /// Works under a new id until the connection ends. Then its tasks stop, and its files go.
-    async fn membership(&self, has_joined: &mut bool) -> Result<std::convert::Infallible> {
+    async fn membership(&self, last_cause: &mut Option<String>) -> Result<std::convert::Infallible> {
         let ExecutorOptions { scheduler, slots, .. } = self.options;
         let (id, failed) = (ids::new_instance_id(), |status: Status| scheduler.failure(&status));
         let channel = self.pass.channel(scheduler, &id)?;
@@ -158,7 +158,7 @@ impl Worker<'_> {
         let news = messages::call::<Board>(channel.clone(), messages::JOIN, member.encode_to_vec().into());
         let mut news = news.await.map_err(failed)?;
         let board = watch::Sender::new(messages::next(&mut news).await.map_err(failed)?);
-        *has_joined = true;
+        *last_cause = None;
         tracing::info!(%scheduler, "joined");
         let engine = Arc::new(Engine::new(Arc::clone(&self.host), board.subscribe()));
         // Ballista drops the task reports of a poll that fails, and their jobs would wait for ever.

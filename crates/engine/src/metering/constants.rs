@@ -6,9 +6,9 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -40,9 +40,11 @@ fn wide_constants(node: &dyn ExecutionPlan) -> Result<Vec<Arc<dyn PhysicalExpr>>
     let mut found = Vec::new();
     node.apply_expressions(&mut |root| {
         root.apply(|expr| {
+            if is_constant(expr) && !can_be_wide(&expr.data_type(&Schema::empty())?) {
+                return Ok(TreeNodeRecursion::Jump);
+            }
             let literal = expr.downcast_ref::<Literal>().map(Literal::value);
-            if literal.is_some_and(|it| can_be_wide(&it.data_type()) && it.size() >= LARGE_CONSTANT_BYTES)
-                || expr.is::<ScalarSubqueryExpr>() && can_be_wide(&expr.data_type(&Schema::empty())?)
+            if literal.is_some_and(|it| it.size() >= LARGE_CONSTANT_BYTES) || expr.is::<ScalarSubqueryExpr>()
             {
                 found.push(Arc::clone(expr));
             }
@@ -50,6 +52,14 @@ fn wide_constants(node: &dyn ExecutionPlan) -> Result<Vec<Arc<dyn PhysicalExpr>>
         })
     })?;
     Ok(found)
+}
+
+/// Whether it is worked out once for a batch, as `size` of a subquery is.
+fn is_constant(expr: &Arc<dyn PhysicalExpr>) -> bool {
+    match expr.downcast_ref::<ScalarFunctionExpr>() {
+        Some(call) => !call.is_volatile_node() && call.args().iter().all(is_constant),
+        None => expr.is::<Literal>() || expr.is::<ScalarSubqueryExpr>(),
+    }
 }
 
 fn sliced_for(constants: Vec<Arc<dyn PhysicalExpr>>, input: Plan) -> Plan {

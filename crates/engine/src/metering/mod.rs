@@ -80,6 +80,8 @@ enum Charge {
     Refund(Arc<[AtomicUsize]>),
     /// It takes time rather than memory.
     Loop,
+    /// As `Loop`, but given less than a tenth of a batch it copies every pair of rows before it tests them.
+    NestedLoop,
 }
 
 impl Charge {
@@ -91,8 +93,10 @@ impl Charge {
             let partitions = node.properties().output_partitioning().partition_count();
             return Some(Self::MovingWindow((0..partitions).map(|_| AtomicUsize::new(0)).collect()));
         }
-        let loops = node.is::<NestedLoopJoinExec>()
-            || node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.filter().is_some())
+        if node.is::<NestedLoopJoinExec>() {
+            return Some(Self::NestedLoop);
+        }
+        let loops = node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.filter().is_some())
             || node.downcast_ref::<SortMergeJoinExec>().is_some_and(|join| join.filter().is_some());
         loops.then_some(Self::Loop)
     }
@@ -110,11 +114,8 @@ impl Charge {
             (bytes, rows)
         };
         match self.clone() {
-            Charge::Loop => {
-                let small =
-                    batches.map_ok(|batch| stream::iter(slices(batch, LOOPED_ROWS).map(Ok))).try_flatten();
-                small.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed()
-            }
+            Charge::Loop => in_turns(batches, LOOPED_ROWS),
+            Charge::NestedLoop => in_turns(batches, context.session_config().batch_size().div_ceil(8)),
             Charge::Window => charged(batches, WINDOW, context, move |batch| Ok(with(batch).0)),
             Charge::MovingWindow(given) => charged(batches, WINDOW, context, move |batch| {
                 let (bytes, rows) = with(batch);
@@ -130,6 +131,12 @@ impl Charge {
             }
         }
     }
+}
+
+/// Gives up the thread after each so many rows.
+fn in_turns(batches: SendableRecordBatchStream, rows: usize) -> Passed {
+    let small = batches.map_ok(move |batch| stream::iter(slices(batch, rows).map(Ok))).try_flatten();
+    small.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed()
 }
 
 /// Batches often share their buffers.

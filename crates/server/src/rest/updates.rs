@@ -64,8 +64,11 @@ pub(super) fn check_each(app: &App, base: &TableMetadata, updates: &[TableUpdate
                 return Err(Failure::bad_request("A table's UUID cannot change."));
             }
             TableUpdate::UpgradeFormatVersion { format_version } => numbers.format = *format_version,
-            TableUpdate::AddSpec { spec } if numbers.format > FormatVersion::V1 => {
-                check_partition_ids(base, spec)?
+            TableUpdate::AddSpec { spec } => {
+                check_numbers(spec.fields().iter().map(|field| field.transform))?;
+                if numbers.format > FormatVersion::V1 {
+                    check_partition_ids(base, spec)?;
+                }
             }
             TableUpdate::SetLocation { location } => app.check_location(location)?,
             TableUpdate::SetProperties { updates } => app.check_folder_properties(updates)?,
@@ -125,7 +128,7 @@ pub(super) fn check_result(next: &TableMetadata, updates: &[TableUpdate]) -> Rep
         TableUpdate::RemoveSchemas { .. } => {
             next.snapshots().try_for_each(|snapshot| check_schema_of(snapshot))
         }
-        TableUpdate::AddSpec { .. } | TableUpdate::AddSortOrder { .. } => check_transforms(next),
+        TableUpdate::AddSortOrder { .. } => check_transforms(next),
         _ => Ok(()),
     })
 }
@@ -133,13 +136,17 @@ pub(super) fn check_result(next: &TableMetadata, updates: &[TableUpdate]) -> Rep
 pub(super) fn check_transforms(table: &TableMetadata) -> Reply<()> {
     let partitions = table.partition_specs_iter().flat_map(|spec| spec.fields()).map(|field| field.transform);
     let sorts = table.sort_orders_iter().flat_map(|order| &order.fields).map(|field| field.transform);
+    check_numbers(partitions.chain(sorts))
+}
+
+fn check_numbers(mut transforms: impl Iterator<Item = Transform>) -> Reply<()> {
     let is_invalid = |transform: &Transform| match transform {
         Transform::Bucket(number) | Transform::Truncate(number) => {
             i32::try_from(*number).map_or(true, |it| it == 0)
         }
         _ => false,
     };
-    match partitions.chain(sorts).find(is_invalid) {
+    match transforms.find(is_invalid) {
         Some(transform) => {
             Err(Failure::bad_request(format!("{transform} needs a number from 1 to {}.", i32::MAX)))
         }

@@ -155,11 +155,22 @@ async fn copies_of_a_large_array_are_refused_before_they_are_made() {
         assert!(refusal.message().contains("its share of the memory limit"), "{query}: {refusal}");
     }
     let one_large = "(SELECT id, sequence(1, IF(id = 7, 500000, 1)) a FROM range(20000))";
+    let few_large = "(SELECT id, sequence(id, id + 99999) a FROM range(3))";
     let one_to_one = format!(
         "SELECT sum(size(filter(a, x -> x + r.id > 0))) FROM {one_large} JOIN range(20000) r USING (id)"
     );
     for (query, answer) in [
         (&*one_to_one, "519999"),
+        (
+            &format!("SELECT size(a) FROM {few_large} WHERE id IN (SELECT id % 2 FROM range(30000)) LIMIT 1"),
+            "100000",
+        ),
+        (
+            &format!(
+                "SELECT size(a) FROM {few_large} l ANTI JOIN range(30000) r ON l.id = r.id % 2 AND r.id > l.id"
+            ),
+            "100000",
+        ),
         ("SELECT sum(size(a)) FROM (SELECT collect_set(id % 3) OVER () a FROM range(30000))", "90000"),
         (
             "SELECT max(size(a)) FROM (SELECT collect_list(id) OVER (ORDER BY id ROWS 2 PRECEDING) a FROM range(9000))",

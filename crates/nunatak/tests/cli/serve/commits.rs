@@ -210,7 +210,8 @@ async fn a_column_can_be_partitioned_by_both_day_and_hour() {
         let add = |added| json!({"action": "add-spec", "spec": {"fields": with(added)}});
         let (repeated, hourly) = ([field(1, 1001, "day")], [field(1, 1001, "hour")]);
         let hours_of_a_date = [field(2, 1001, "day"), field(2, 1002, "hour")];
-        for wrong in [&repeated[..], &hours_of_a_date] {
+        let too_many_buckets = [field(1, 1001, "month"), field(1, 1002, "bucket[4000000004]")];
+        for wrong in [&repeated[..], &hours_of_a_date, &too_many_buckets] {
             server.commit("t", json!([add(wrong)])).await.is(400);
         }
         for _ in 0..2 {
@@ -232,6 +233,8 @@ async fn a_column_can_be_partitioned_by_both_day_and_hour() {
         assert_eq!(server.metadata("t").await["partition-specs"], table["partition-specs"]);
         let script = "DELETE FROM t WHERE hour(ts) = 11; CALL system.rewrite_data_files('t'); SELECT count(*), sum(n) FROM t";
         assert_eq!(server.rows(script), json!([[2, (version == 3).then_some(14)]]));
+        let tagging = server.folder.sql("json", "ALTER TABLE t CREATE TAG g");
+        assert_eq!(tagging.stdout.contains("Drop the coarser field"), version == 1, "{tagging:?}");
     }
 }
 

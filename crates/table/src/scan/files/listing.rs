@@ -29,15 +29,17 @@ pub(crate) async fn find(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
     let before: String =
         path.split_inclusive('/').take_while(|step| step.trim_end_matches('/') != "**").collect();
     if before == path {
-        return find_level_by_level(storage, path).await;
+        return find_level_by_level(storage, path, &[]).await;
     }
     let glob = PathGlob::parse(steps(path).skip_while(|step| !step.contains(Glob::SPECIAL)))?;
-    let mut found = find_level_by_level(storage, &format!("{before}*")).await?;
+    let spelled_out: Vec<_> = steps(&path[before.len()..]).collect();
+    let mut found = find_level_by_level(storage, &format!("{before}*"), &spelled_out).await?;
     found.retain(|file| glob.matches(&file.steps()));
     Ok(found)
 }
 
-async fn find_level_by_level(storage: &Storage, path: &str) -> Result<Vec<Listed>> {
+/// Names in `shown` are not hidden.
+async fn find_level_by_level(storage: &Storage, path: &str, shown: &[&str]) -> Result<Vec<Listed>> {
     let (base, path) = split_base(path)?;
     // What exists under the very name wins, since a name may hold `[` or `*`.
     let location = format!("{base}{}", path.trim_end_matches('/'));
@@ -47,13 +49,13 @@ async fn find_level_by_level(storage: &Storage, path: &str) -> Result<Vec<Listed
         return Ok(vec![Listed { location, size, folders: Vec::new() }]);
     }
     let mut found = match path.find(Glob::SPECIAL) {
-        None => walk(storage, location, &[]).await?,
-        Some(special) => match walk(storage, location, &[]).await {
+        None => walk(storage, location, &[], &[]).await?,
+        Some(special) => match walk(storage, location, &[], &[]).await {
             Ok(found) if !found.is_empty() => found,
             _ => {
                 let (fixed, pattern) = path.split_at(path[..special].rfind('/').map_or(0, |slash| slash + 1));
                 let globs = pattern.split('/').filter(|part| !part.is_empty()).map(Glob::parse);
-                walk(storage, format!("{base}{fixed}"), &globs.collect::<Result<Vec<_>>>()?).await?
+                walk(storage, format!("{base}{fixed}"), &globs.collect::<Result<Vec<_>>>()?, shown).await?
             }
         },
     };
@@ -84,7 +86,7 @@ async fn file_size(storage: &Storage, location: &str) -> Option<u64> {
 }
 
 /// Goes down level by level, so that nothing is listed beneath a folder that is hidden or doesn't match.
-async fn walk(storage: &Storage, root: String, globs: &[Glob]) -> Result<Vec<Listed>> {
+async fn walk(storage: &Storage, root: String, globs: &[Glob], shown: &[&str]) -> Result<Vec<Listed>> {
     let mut found = Vec::new();
     let mut pending = vec![(root, Vec::new())];
     while let Some((folder, folders)) = pending.pop() {
@@ -94,6 +96,7 @@ async fn walk(storage: &Storage, root: String, globs: &[Glob]) -> Result<Vec<Lis
             return Err(Error::new(ErrorKind::Unsupported, message).with_hint("Look for a loop of links."));
         }
         let Some(entries) = list(storage, &folder).await? else { continue };
+        let is_hidden = |name: &str| is_hidden(name) && !shown.contains(&name);
         let is_wanted = |name: &&str| match globs.get(depth) {
             Some(glob) => glob.matches(name) && (!is_hidden(name) || glob.is_literally(name)),
             None => !is_hidden(name),

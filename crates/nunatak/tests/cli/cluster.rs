@@ -14,11 +14,11 @@ const TABLES: &str = include_str!("cluster/tables.sql");
 const QUERIES: &str = include_str!("cluster/queries.sql");
 const ENDLESS: &str = "SELECT sum(a.id + b.id + c.id) FROM a, a AS b, a AS c";
 
-struct Cluster {
+pub struct Cluster {
     executors: Vec<Daemon>,
-    scheduler: Daemon,
-    address: String,
-    folder: Folder,
+    pub scheduler: Daemon,
+    pub address: String,
+    pub folder: Folder,
     _reservation: Option<TcpSocket>,
 }
 
@@ -48,7 +48,7 @@ fn eventually(condition: impl Fn() -> bool) {
 }
 
 impl Cluster {
-    fn start(executors: usize, arguments: &[&str]) -> Self {
+    pub fn start(executors: usize, arguments: &[&str]) -> Self {
         let folder = Folder::new();
         folder.sql("json", TABLES).exits(0);
         let (address, _reservation) = reserved_address();

@@ -5,6 +5,7 @@ use arrow_flight::{CancelFlightInfoRequest, CancelFlightInfoResult, CancelStatus
 use prost::Message;
 
 use super::*;
+use crate::cluster::Cluster;
 use crate::serve::READ_ONLY_TOKEN;
 
 #[tokio::test]
@@ -187,6 +188,18 @@ async fn copies_of_a_large_array_are_refused_before_they_are_made() {
     ] {
         assert_eq!(client.rows(query).await, answer, "{query}");
     }
+}
+
+#[tokio::test]
+async fn a_server_sends_its_queries_to_its_cluster() {
+    let cluster = Cluster::start(1, &[]);
+    let warehouse = cluster.folder.path().join("warehouse");
+    let server = Served::start(&["--warehouse", warehouse.to_str().unwrap(), "--cluster", &cluster.address]);
+    let mut client = server.client().await;
+    client.run("CREATE TABLE copied AS SELECT id FROM a; INSERT INTO copied SELECT id FROM a").await;
+    let mut reader = Client::on(server.channel().await, READ_ONLY_TOKEN);
+    assert_eq!(reader.rows("SELECT sum(id) FROM copied").await, "35994000");
+    assert_eq!(cluster.scheduler.events("job succeeded").len(), 3);
 }
 
 #[tokio::test]

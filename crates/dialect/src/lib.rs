@@ -28,6 +28,8 @@ mod typed;
 mod types;
 mod zone;
 
+#[doc(hidden)]
+pub use access::lists::{spanned, sum_at_all_depths};
 pub use assign::{Mismatch, Strictness, bind_insert, cast_exactly, conform, fixed_values};
 pub use bind::{
     AsOf, Offered, Rename, Resolver, RowEffects, bind_filter, bind_query, bind_row_change, evaluate,

@@ -12,7 +12,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::stream::BoxStream;
 
-type Plan = Arc<dyn ExecutionPlan>;
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 pub(crate) type Passed = BoxStream<'static, Result<RecordBatch>>;
 type Tap = dyn Fn(SendableRecordBatchStream, usize, &TaskContext) -> Passed + Send + Sync;
 

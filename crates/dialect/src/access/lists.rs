@@ -202,20 +202,35 @@ pub(crate) fn is_null(array: &ArrayRef, row: usize) -> bool {
 
 /// About how many elements a copy of these rows takes, at all depths. Sixteen bytes of a binary count as one.
 pub(crate) fn weight(array: &dyn Array, rows: Range<usize>) -> usize {
-    let inner = |offsets: &[i32]| {
-        let offset = |row| offsets.get(row).map_or(0, |offset: &i32| *offset as usize);
-        offset(rows.start)..offset(rows.end)
-    };
-    rows.len()
-        + match array.data_type() {
-            DataType::List(_) => {
-                weight(array.as_list::<i32>().values(), inner(array.as_list::<i32>().offsets()))
-            }
-            DataType::Map(..) => weight(array.as_map().entries(), inner(array.as_map().offsets())),
-            DataType::Struct(_) => {
-                array.as_struct().columns().iter().map(|field| weight(field, rows.clone())).sum()
-            }
-            DataType::Binary => inner(array.as_binary::<i32>().offsets()).len() / 16,
-            _ => 0,
+    sum_at_all_depths(array, rows, &|array, rows| {
+        rows.len() + array.as_binary_opt::<i32>().map_or(0, |it| spanned(it.offsets(), &rows).len() / 16)
+    })
+}
+
+/// The sum of `own` over these rows, and over their elements, entries and fields.
+pub fn sum_at_all_depths(
+    array: &dyn Array,
+    rows: Range<usize>,
+    own: &impl Fn(&dyn Array, Range<usize>) -> usize,
+) -> usize {
+    let inside = match array.data_type() {
+        DataType::List(_) => {
+            let lists = array.as_list::<i32>();
+            sum_at_all_depths(lists.values(), spanned(lists.offsets(), &rows), own)
         }
+        DataType::Map(..) => {
+            sum_at_all_depths(array.as_map().entries(), spanned(array.as_map().offsets(), &rows), own)
+        }
+        DataType::Struct(_) => {
+            array.as_struct().columns().iter().map(|field| sum_at_all_depths(field, rows.clone(), own)).sum()
+        }
+        _ => 0,
+    };
+    inside + own(array, rows)
+}
+
+/// The values, or the bytes, that belong to these rows.
+pub fn spanned(offsets: &[i32], rows: &Range<usize>) -> Range<usize> {
+    let offset = |row| offsets.get(row).map_or(0, |offset: &i32| *offset as usize);
+    offset(rows.start)..offset(rows.end)
 }

@@ -11,15 +11,15 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Accumulator;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::window::{PlainAggregateWindowExpr, SlidingAggregateWindowExpr, WindowExpr};
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 
 use super::width::{can_be_wide, width};
 use super::{METER, charged};
-use crate::tap::tapped;
+use crate::tap::{Plan, tapped};
 
 /// Puts a meter on a window's input, if its frames have no bound and its values can be wide.
-pub(super) fn meter(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+pub(super) fn meter(node: Plan) -> Result<Transformed<Plan>> {
     let (windows, streams) =
         match (node.downcast_ref::<WindowAggExec>(), node.downcast_ref::<BoundedWindowAggExec>()) {
             (Some(whole), _) => (whole.window_expr(), false),
@@ -80,9 +80,8 @@ impl Forecast {
             self.ended = 0;
             self.open.iter_mut().for_each(|open| open.held = 0);
         }
-        let keys =
-            self.window.partition_by().iter().map(|key| key.evaluate(batch)?.into_array(batch.num_rows()));
-        let (keys, arguments) = (keys.collect::<Result<Vec<_>>>()?, self.window.evaluate_args(batch)?);
+        let keys = evaluate_expressions_to_arrays(self.window.partition_by(), batch)?;
+        let arguments = self.window.evaluate_args(batch)?;
         let whole = 0..batch.num_rows();
         let runs = if keys.is_empty() { vec![whole] } else { partition(&keys)?.ranges() };
         for rows in runs.into_iter().filter(|rows| !rows.is_empty()) {

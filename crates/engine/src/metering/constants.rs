@@ -16,9 +16,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::width::{Latest, can_be_wide, has_wide_column, row_widths, width};
 use super::{METER, charged};
 use crate::rows::slices;
-use crate::tap::tapped;
-
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::tap::{Plan, tapped};
 
 /// Less than this in each row is not worth an operator.
 const LARGE_CONSTANT_BYTES: usize = 4 << 10;

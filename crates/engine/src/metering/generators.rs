@@ -1,18 +1,13 @@
 //! A generator repeats a row's other columns for each of its elements, and makes all of one row's copies at once.
 
-use std::sync::Arc;
-
 use datafusion::arrow::array::AsArray;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::unnest::UnnestExec;
 
 use super::width::{Latest, row_widths};
 use super::{METER, charged};
-use crate::tap::tapped;
-
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::tap::{Plan, tapped};
 
 pub(super) fn meter(node: Plan) -> Result<Transformed<Plan>> {
     let Some(unnest) = node.downcast_ref::<UnnestExec>() else { return Ok(Transformed::no(node)) };

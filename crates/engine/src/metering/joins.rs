@@ -9,14 +9,12 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinSide, JoinType};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 
 use super::width::{Latest, can_be_wide, has_wide_column, row_widths};
 use super::{METER, charged};
-use crate::tap::tapped;
-
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::tap::{Plan, tapped};
 
 /// Keys that share one are taken to match.
 const BUCKETS: usize = 1 << 14;
@@ -87,9 +85,12 @@ impl Side {
     }
 
     fn buckets_of(&self, batch: &RecordBatch) -> Result<impl Iterator<Item = usize>> {
-        let keys = self.keys.iter().map(|key| key.evaluate(batch)?.into_array(batch.num_rows()));
         let mut hashes = vec![0; batch.num_rows()];
-        create_hashes(&keys.collect::<Result<Vec<_>>>()?, &RandomState::default(), &mut hashes)?;
+        create_hashes(
+            &evaluate_expressions_to_arrays(&self.keys, batch)?,
+            &RandomState::default(),
+            &mut hashes,
+        )?;
         Ok(hashes.into_iter().map(|hash| hash as usize % self.buckets.len()))
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use datafusion::arrow::array::{Array, AsArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::execution::TaskContext;
+use nunatak_dialect::{spanned, sum_at_all_depths};
 
 pub(super) fn can_be_wide(ty: &DataType) -> bool {
     match ty {
@@ -19,22 +20,13 @@ pub(super) fn has_wide_column(schema: &Schema) -> bool {
 
 /// The bytes of a copy of these rows.
 pub(super) fn width(values: &dyn Array, rows: Range<usize>) -> usize {
-    let inner = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
-    match values.data_type() {
-        DataType::List(_) => {
-            let lists = values.as_list::<i32>();
-            4 * rows.len() + width(lists.values(), inner(lists.offsets()))
-        }
-        DataType::Map(..) => {
-            4 * rows.len() + width(values.as_map().entries(), inner(values.as_map().offsets()))
-        }
-        DataType::Struct(_) => {
-            values.as_struct().columns().iter().map(|field| width(field, rows.clone())).sum()
-        }
-        DataType::Binary => 4 * rows.len() + inner(values.as_binary::<i32>().offsets()).len(),
+    sum_at_all_depths(values, rows, &|values, rows| match values.data_type() {
+        DataType::List(_) | DataType::Map(..) => 4 * rows.len(),
+        DataType::Struct(_) => 0,
+        DataType::Binary => 4 * rows.len() + spanned(values.as_binary::<i32>().offsets(), &rows).len(),
         DataType::Utf8View => 16 * rows.len(),
         other => other.primitive_width().unwrap_or(1) * rows.len(),
-    }
+    })
 }
 
 /// For each row, the width of those of these columns that can be wide.

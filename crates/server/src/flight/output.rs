@@ -15,7 +15,7 @@ use datafusion::arrow::datatypes::{
 };
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use nunatak_dialect::{Error, ErrorClass, Field, Result, SqlType};
+use nunatak_dialect::{Error, ErrorClass, Field, Result, SqlType, spanned, sum_at_all_depths};
 
 use super::status::{unwrapped, wrapped};
 
@@ -164,19 +164,15 @@ fn converted(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 /// About how many bytes these rows take in a message.
 fn bytes(values: &dyn Array, rows: Range<usize>) -> usize {
-    let span = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
-    let inside = match values.data_type() {
-        DataType::Utf8View => {
-            values.as_string_view().views()[rows.clone()].iter().map(|it| *it as u32 as usize).sum()
-        }
-        DataType::Utf8 => span(values.as_string::<i32>().offsets()).len(),
-        DataType::Binary => span(values.as_binary::<i32>().offsets()).len(),
-        DataType::List(_) => bytes(values.as_list::<i32>().values(), span(values.as_list::<i32>().offsets())),
-        DataType::Map(..) => bytes(values.as_map().entries(), span(values.as_map().offsets())),
-        DataType::Struct(_) => {
-            values.as_struct().columns().iter().map(|field| bytes(field, rows.clone())).sum()
-        }
-        _ => 0,
-    };
-    inside + rows.len() * values.data_type().primitive_width().unwrap_or(size_of::<i32>())
+    sum_at_all_depths(values, rows, &|values, rows| {
+        let text = match values.data_type() {
+            DataType::Utf8View => {
+                values.as_string_view().views()[rows.clone()].iter().map(|it| *it as u32 as usize).sum()
+            }
+            DataType::Utf8 => spanned(values.as_string::<i32>().offsets(), &rows).len(),
+            DataType::Binary => spanned(values.as_binary::<i32>().offsets(), &rows).len(),
+            _ => 0,
+        };
+        text + rows.len() * values.data_type().primitive_width().unwrap_or(size_of::<i32>())
+    })
 }
